@@ -1,0 +1,18 @@
+"""Speech recognition from sound and lips together."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from avsr.errors import AvsrError
+
+if TYPE_CHECKING:
+    from avsr.recognizer import Fusion, Recognizer, Transcript
+
+__all__ = ["AvsrError", "Fusion", "Recognizer", "Transcript"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that --help and a misspelt option do not wait for torch.
+    if name in __all__:
+        return getattr(import_module("avsr.recognizer"), name)
+    raise AttributeError(f"module 'avsr' has no attribute {name!r}")

@@ -1,0 +1,42 @@
+"""Mel cepstra with both derivatives."""
+
+import torch
+from torch import Tensor, nn
+from torchaudio.functional import compute_deltas
+from torchaudio.transforms import MFCC
+
+from avsr.media import FRAME_RATE, SAMPLE_RATE
+
+HOP = SAMPLE_RATE // FRAME_RATE
+CEPSTRA = 10
+
+
+def frame_count(samples: int) -> int:
+    return samples // HOP + 1
+
+
+class Cepstra(nn.Module):
+    """10 MFCC, less their mean over the file, with first and second derivatives. Frame t is centred on t × 10 ms."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        mel = {"n_fft": 400, "hop_length": HOP, "n_mels": 23, "f_min": 20, "pad_mode": "constant"}
+        # Without log_mels, torchaudio floors each file by the loudest one in its batch.
+        self.mfcc = MFCC(SAMPLE_RATE, CEPSTRA, log_mels=True, melkwargs=mel)
+
+    def forward(self, sounds: list[Tensor]) -> Tensor:
+        """Sounds [samples] of any lengths to [frames, 30], one file after another."""
+        device = self.mfcc.dct_mat.device
+        samples = nn.utils.rnn.pad_sequence(sounds, batch_first=True).to(device)
+        # At one loudness for all files, the logarithm's fixed floor treats quiet and loud ones alike.
+        loudness = samples.norm(dim=1) / torch.tensor([len(sound) for sound in sounds], device=device).sqrt()
+        static = self.mfcc(samples / loudness.clamp_min(1e-10)[:, None])
+
+        lengths = torch.tensor([frame_count(len(sound)) for sound in sounds], device=device)[:, None, None]
+        frames = torch.arange(static.shape[2], device=device)
+        inside = frames < lengths
+        static = static - (static * inside).sum(2, keepdim=True) / lengths
+        repeat_last = torch.minimum(frames, lengths - 1).expand_as(static)  # as if no padding followed
+        first = compute_deltas(static.gather(2, repeat_last))
+        second = compute_deltas(first.gather(2, repeat_last))
+        return torch.cat([static, first, second], dim=1).transpose(1, 2)[inside[:, 0]]

@@ -1,0 +1,77 @@
+"""Babble: making it, mixing it in, and judging how much of it a file holds."""
+
+import hashlib
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from avsr.audio.mfcc import HOP
+from avsr.errors import AvsrError
+from avsr.media import SAMPLE_RATE, read_sound
+
+TALKERS = 12
+BABBLE_SAMPLES = 40 * SAMPLE_RATE
+MAX_NOISE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Babble:
+    samples: np.ndarray
+    origin: str  # for reports
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        sound = read_sound(path, MAX_NOISE_SECONDS)
+        if sound is None or not sound.samples.any():
+            raise AvsrError(f"{path} is silent or has no audio. Name a recording of noise.")
+        return cls(sound.samples, path.name)
+
+    @classmethod
+    def from_speech(cls, paths: Sequence[Path], seed: int) -> Self:
+        """Twelve talkers at once, each a chain of utterances at equal loudness with their silent ends cut off."""
+        chooser, mixture = random.Random(seed), np.zeros(BABBLE_SAMPLES, np.float32)
+        for _ in range(TALKERS):
+            chain: list[np.ndarray] = []
+            while sum(map(len, chain)) < BABBLE_SAMPLES:
+                chain.append(_spoken_part(chooser.choice(paths)))
+            mixture += np.roll(np.concatenate(chain)[:BABBLE_SAMPLES], chooser.randrange(BABBLE_SAMPLES))
+        return cls(mixture, "babble made from the corpus's training speech")
+
+    def add_to(self, speech: np.ndarray, utterance_id: str, snr: float) -> np.ndarray:
+        """Mix at a whole-utterance SNR in dB. The id alone picks the excerpt, so every run hears the same noise."""
+        if snr == math.inf:
+            return speech
+        offset = int.from_bytes(hashlib.sha1(utterance_id.encode()).digest()[:4]) % len(self.samples)
+        excerpt = self.samples.take(np.arange(offset, offset + len(speech)), mode="wrap")
+        if not excerpt.any():
+            raise AvsrError(f"{self.origin} is silent where it would cover {utterance_id}. Use noise without gaps.")
+        return speech + excerpt * math.sqrt(_power(speech) / _power(excerpt) * 10 ** (-snr / 10))
+
+
+def contrast(samples: np.ndarray) -> float:
+    """Mean power over the power of the quiet moments, in dB. It rises with the SNR, and dev data maps it to one."""
+    powers = _frame_powers(samples)
+    powers = np.sort(powers[powers > 0])  # padding says nothing about the noise
+    if not len(powers):
+        return 0.0
+    return float(10 * np.log10(powers.mean() / powers[: len(powers) // 5 + 1].mean()))
+
+
+def _power(samples: np.ndarray) -> float:
+    return float(np.mean(samples**2))
+
+
+def _frame_powers(samples: np.ndarray) -> np.ndarray:
+    return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
+
+
+def _spoken_part(path: Path) -> np.ndarray:
+    samples = Babble.read(path).samples
+    loud = np.flatnonzero(np.abs(samples) >= 0.1 * np.abs(samples).max())
+    speech = samples[loud[0] : loud[-1] + 1]
+    return speech / math.sqrt(_power(speech))

@@ -1,0 +1,7 @@
+layout: synthetic
+path: null # where to write it; null is the cache
+utterances: 400
+mouth_only: true
+seed: 0 # of the sentences and the split
+test_speakers: []
+dev_speakers: []

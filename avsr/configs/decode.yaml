@@ -1,0 +1,31 @@
+defaults:
+  - common
+  - _self_
+  - corpus: null
+  - fusion: best
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+model: ???
+input: null # a recording or a folder of them; or name a corpus
+mouth_only: null # whether the picture is just the mouth; null is as for the corpus, or else as in training
+split: test # of a corpus: train, dev, test or all
+out: null
+save_best: false # after a sweep on dev, keep its best points in the model
+
+# What is null comes from the model's tuning.
+fusion:
+  mode: null
+  lambda_a: null
+  lambda_v: null
+  snr: null # whose weights to use; null is noise.snr if that is given, or else an estimate for each file
+
+noise:
+  snr: null # in dB, or clean
+
+hydra:
+  help:
+    header: Recognise the speech in a file, a folder or a corpus.
+  callbacks:
+    sweep:
+      _target_: avsr.cli.sweep.SweepCallback

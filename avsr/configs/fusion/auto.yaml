@@ -1,0 +1,3 @@
+# The best mode, never told the SNR.
+mode: null
+snr: estimate

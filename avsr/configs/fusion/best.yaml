@@ -1,0 +1,2 @@
+# The mode that did best on dev at the SNR, given or estimated.
+mode: null

@@ -1,0 +1,46 @@
+defaults:
+  - common
+  - _self_
+  - corpus: null
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+out: runs/${now:%Y%m%d-%H%M%S-%f}
+seed: 0
+lexicon: null # null is CMUdict
+lm: null # an ARPA file; null is the corpus's grammar, or else a bigram of the training transcripts
+
+noise:
+  snrs: [clean, 26, 18.9, 13.8, 9.55, 5, 0, -5] # to tune and test at
+
+hmm:
+  tied_states: 400 # at most
+  components: 8 # Gaussians a state, at most
+  monophone_passes: 12
+  triphone_passes: 16
+  transition_scale: 0.1
+
+vision:
+  centre: file # or speaker
+  variance: 0.95 # kept by PCA
+
+heads:
+  landmarks: 512
+  sharpness: 1.0 # the RBF kernel's gamma, times the mean squared distance between mouths
+  ridge: 1.0e-4
+  min_frames: 100 # a phoneme seen in fewer is ballooned
+
+evidence:
+  votes: hard # or soft
+  reliability: 1.0 # below 1, the video is discounted
+  untrained: neutral # or plausible, as in equation 10
+
+tuning:
+  lambda_a: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]
+  lambda_v: [0.03, 0.1, 0.3, 1, 3, 10, 30, 100]
+  utterances: 300 # of dev, at most
+
+hydra:
+  help:
+    header: Train a recogniser, tune it on dev and test it. The model goes to out/model.

@@ -1,0 +1,26 @@
+"""Utterances and their splits, with one reader for each layout."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.corpus.grid import read_grid
+from avsr.corpus.manifest import read_manifest
+from avsr.corpus.splits import assign_splits
+from avsr.corpus.utterance import Corpus, Utterance
+from avsr.errors import AvsrError
+from avsr.settings import CorpusSettings
+
+__all__ = ["Corpus", "Utterance", "load_corpus"]
+
+
+def load_corpus(settings: CorpusSettings, cache: Path | None = None) -> Corpus:
+    """The corpus, with every utterance in a split."""
+    if settings.layout == "synthetic":
+        from avsr.corpus.synthetic import synthetic_corpus
+
+        corpus = synthetic_corpus(settings, cache)
+    elif settings.path is None:
+        raise AvsrError(f"corpus={settings.layout} needs corpus.path=. Name where the corpus is.")
+    else:
+        corpus = {"grid": read_grid, "manifest": read_manifest}[settings.layout](settings.path)
+    return replace(corpus, utterances=assign_splits(corpus.utterances, settings), mouth_only=settings.mouth_only)

@@ -1,0 +1,72 @@
+"""A table of recordings: `path` and `text`, and optionally `id`, `speaker` and `split`."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+from avsr.corpus.utterance import Corpus, Utterance
+from avsr.errors import AvsrError
+from avsr.files import read_text
+from avsr.language.text import split_words
+from avsr.settings import Split
+
+COLUMNS = ("path", "text", "id", "speaker", "split")
+SPLITS: dict[str, Split] = {"train": "train", "dev": "dev", "valid": "dev", "val": "dev", "test": "test"}
+
+
+def read_manifest(file: Path) -> Corpus:
+    """Paths are relative to the manifest. An id left out is the path without its suffix."""
+    utterances, lines = [], {}
+    for line, row in _rows(file):
+        where = f"{file}, line {line}"
+        if not row["path"]:
+            raise AvsrError(f"{where}: the path is empty. Fill it in or remove the row.")
+        if "split" in row and row["split"].lower() not in SPLITS:
+            raise AvsrError(f"{where}: the split is '{row['split']}'. Write train, dev or test.")
+        path = file.parent / Path(row["path"].replace("\\", "/")).expanduser()
+        if (first := lines.setdefault(path.resolve(), line)) != line:
+            raise AvsrError(f"{where}: {path} is already on line {first}. List each file once.")
+        name = row.get("id") or row["path"].replace("\\", "/").removesuffix(PurePath(path).suffix)
+        split = SPLITS.get(row.get("split", "").lower())
+        utterances.append(Utterance(name, path, split_words(row["text"]), row.get("speaker") or "unknown", split))
+    if not utterances:
+        raise AvsrError(f"{file} lists no recordings. Add a row for each.")
+    return Corpus(utterances)
+
+
+def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    text = read_text(file)
+    for delimiter in "\t,;":
+        rows = _cells(file, text, delimiter)
+        header = [name.lower() for name in next((cells for _, cells in rows), [])]
+        if {"path", "text"} <= set(header):
+            break
+    else:
+        raise AvsrError(f"{file} must begin with a header row that names the columns 'path' and 'text'. Add one.")
+    if twice := [name for name in COLUMNS if header.count(name) > 1]:
+        raise AvsrError(f"{file} has two columns named '{twice[0]}'. Rename one.")
+
+    while not header[-1]:
+        header.pop()
+    for line, cells in rows:
+        if len(cells) < len(header) or any(cells[len(header) :]):
+            raise AvsrError(
+                f"{file}, line {line}: {len(cells)} cells under {len(header)} columns. "
+                f"Give each column a cell, and put quotes around a cell that holds {delimiter!r}."
+            )
+        yield line, dict(zip(header, cells, strict=False))
+
+
+def _cells(file: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    # Tab-separated transcripts often hold stray quotation marks, which must not swallow the following rows.
+    tabs = delimiter == "\t"
+    quoting = csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=not tabs)
+    try:
+        for raw in reader:
+            cells = [cell.strip().strip('"') for cell in raw]
+            if any(cells):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise AvsrError(f"{file}, line {reader.line_num}: {error}. Check its quotation marks.") from error

@@ -1,0 +1,41 @@
+"""The records that every corpus reader returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from avsr.errors import AvsrError
+from avsr.language.grammar import Grammar
+from avsr.language.lexicon import Lexicon
+from avsr.settings import Split
+
+
+@dataclass(frozen=True)
+class Utterance:
+    id: str
+    path: Path
+    words: tuple[str, ...] = ()
+    speaker: str = "unknown"
+    split: Split | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    utterances: list[Utterance]
+    grammar: Grammar | None = None  # where the corpus has one by design
+    pronunciations: Lexicon = field(default_factory=dict)  # where its speakers depart from CMUdict
+    mouth_only: bool = False
+    synthetic: bool = False
+
+    def __post_init__(self) -> None:
+        refuse_shared_ids(self.utterances)
+
+    def part(self, split: str) -> list[Utterance]:
+        return [utterance for utterance in self.utterances if split in (utterance.split, "all")]
+
+
+def refuse_shared_ids(utterances: Iterable[Utterance]) -> None:
+    seen: dict[str, Utterance] = {}
+    for utterance in utterances:
+        if (other := seen.setdefault(utterance.id, utterance)) is not utterance:
+            raise AvsrError(f"{other.path} and {utterance.path} both have the id '{other.id}'. Rename or remove one.")

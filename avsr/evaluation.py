@@ -1,0 +1,48 @@
+"""Testing a recogniser on a corpus in noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from avsr.audio.noise import Babble
+from avsr.corpus import Corpus
+from avsr.errors import AvsrError
+from avsr.recognizer import Transcript
+from avsr.report import Result
+from avsr.scoring import evaluate
+from avsr.settings import CLEAN, NoiseSettings
+
+
+def choose_babble(noise: NoiseSettings, use: Literal["tuning", "testing"], corpus: Corpus | None) -> Babble:
+    """The file named for that use, or else babble from one half of the training speech, a different half for each."""
+    if file := noise.train_file if use == "tuning" else noise.file:
+        return Babble.read(file)
+    speech = sorted(corpus.part("train"), key=lambda utterance: utterance.id)[use == "testing" :: 2] if corpus else []
+    if not speech:
+        raise AvsrError("There is no training speech here to make babble from. Name a recording with noise.file=.")
+    return Babble.from_speech([utterance.path for utterance in speech], noise.seed)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A split of a corpus, heard in one condition."""
+
+    corpus: Corpus
+    split: str
+    snr: float
+    noise: str | None
+
+    def result(self, fusion: str, transcripts: Sequence[Transcript]) -> Result:
+        points = {transcript.point for transcript in transcripts if transcript.point and not transcript.missing}
+        point = points.pop() if len(points) == 1 else None
+        return Result(
+            **dict(evaluate(self.corpus.part(self.split), [transcript.words for transcript in transcripts])),
+            fusion=fusion,
+            lambda_a=point.lambda_a if point else None,
+            lambda_v=point.lambda_v if point else None,
+            snr=self.snr,
+            noise=None if self.snr == CLEAN else self.noise,
+            split=self.split,
+            synthetic=self.corpus.synthetic,
+            failed=tuple(transcript.id for transcript in transcripts if transcript.error),
+        )

@@ -1,0 +1,24 @@
+"""Features to votes, votes to plausibilities, and plausibilities fused with likelihoods. All plain `nn.Module`s.
+
+Equation numbers are those of Foucher et al.
+"""
+
+from avsr.evidence.discriminants import ClassStatistics, DiscriminantProjection, PairwiseHeads
+from avsr.evidence.fusion import PlausibilityFusion
+from avsr.evidence.kernel import RBFMap
+from avsr.evidence.mass import Ballooning, BayesianMass, ConsonantMass, Discounting, Mass
+from avsr.evidence.voting import Voting
+
+__all__ = [
+    "Ballooning",
+    "BayesianMass",
+    "ClassStatistics",
+    "ConsonantMass",
+    "Discounting",
+    "DiscriminantProjection",
+    "Mass",
+    "PairwiseHeads",
+    "PlausibilityFusion",
+    "RBFMap",
+    "Voting",
+]

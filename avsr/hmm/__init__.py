@@ -1,0 +1,1 @@
+"""Gaussian mixtures, state tying, and how each is estimated."""

@@ -1,0 +1,113 @@
+"""Diagonal Gaussian mixtures, one a state, and their re-estimation."""
+
+import math
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+CPU_BLOCK = 2**19  # component scores at once: few enough to stay in cache
+CUDA_BLOCK = 2**27
+IMPOSSIBLE = -1e30  # finite, so that matrix products stay free of NaN
+MIN_FRAMES_TO_UPDATE = 3
+MIN_FRAMES_TO_SPLIT = 30
+VARIANCE_FLOOR = 0.01  # of the variance of all frames
+
+
+class GaussianMixtures(nn.Module):
+    """weights: [states, components], zero where a state has fewer. means, variances: [states, components, features]."""
+
+    weights: Tensor
+    means: Tensor
+    variances: Tensor
+    coefficients: Tensor
+
+    def __init__(self, weights: Tensor, means: Tensor, variances: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("weights", weights)
+        self.register_buffer("means", means)
+        self.register_buffer("variances", variances)
+        constant = weights.log() - ((2 * math.pi * variances).log() + means**2 / variances).sum(2) / 2
+        coefficients = torch.cat([means / variances, -0.5 / variances, constant.clamp(min=IMPOSSIBLE)[..., None]], 2)
+        self.register_buffer("coefficients", coefficients, persistent=False)  # of [x, x², 1] in each log density
+
+    @classmethod
+    def flat(cls, states: int, frames: Tensor) -> Self:
+        """Every state as the one Gaussian of `frames` [frames, features]."""
+        variance, mean = torch.var_mean(frames, 0, correction=0)
+        return cls(frames.new_ones(states, 1), mean.repeat(states, 1, 1), (variance + 1e-6).repeat(states, 1, 1))
+
+    @property
+    def gaussians(self) -> int:
+        return int(self.weights.count_nonzero())
+
+    def forward(self, frames: Tensor, states: Tensor | None = None) -> Tensor:
+        """Log-likelihoods [frames, states] of `frames` [frames, features], for all states or the listed ones."""
+        coefficients = self.coefficients if states is None else self.coefficients[states]
+        # With states innermost, the sum over components runs along whole vectors.
+        matrix = coefficients.permute(2, 1, 0).flatten(1)
+        rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // matrix.shape[1])
+        shape = (self.weights.shape[1], len(coefficients))
+        return torch.cat([(block @ matrix).unflatten(1, shape).logsumexp(1) for block in powers(frames).split(rows)])
+
+
+class MixtureStatistics:
+    """What one step of expectation-maximisation needs, gathered from frames whose states are known."""
+
+    def __init__(self, mixtures: GaussianMixtures) -> None:
+        self.mixtures = mixtures
+        self.sums = torch.zeros_like(mixtures.coefficients, dtype=torch.float64)  # of [x, x², 1] in each component
+
+    @property
+    def occupancy(self) -> Tensor:
+        """[states] frames seen."""
+        return self.sums[..., -1].sum(1)
+
+    def accumulate(self, frames: Tensor, states: Tensor) -> None:
+        """frames: [frames, features]. states: [frames]."""
+        coefficients, sums = self.mixtures.coefficients, torch.zeros_like(self.mixtures.coefficients)
+        rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // coefficients[0].numel())
+        for block, owners in zip(powers(frames)[:, None].split(rows), states.split(rows), strict=True):
+            shares = (coefficients.index_select(0, owners) * block).sum(2, keepdim=True).softmax(1)
+            sums.index_add_(0, owners, shares * block)
+        self.sums += sums
+
+    def reestimate(self, components: int) -> GaussianMixtures:
+        """The most likely mixtures, with their heaviest Gaussians split until there are `components` a state."""
+        old, counts = self.mixtures, self.sums[..., -1]
+        means, variances = moments(self.sums)
+        variances = variances.maximum(variance_floor(self.sums))
+        enough = (counts >= MIN_FRAMES_TO_UPDATE)[..., None]
+        means, variances = torch.where(enough, means, old.means), torch.where(enough, variances, old.variances)
+        counts = counts + 1e-3 * old.weights  # a state with no frames keeps its weights
+        while counts.shape[1] < components:
+            counts, means, variances = _split_heaviest(counts, means, variances)
+        return GaussianMixtures(*(part.float() for part in (counts / counts.sum(1, keepdim=True), means, variances)))
+
+
+def powers(frames: Tensor) -> Tensor:
+    """[x, x², 1] of each frame: a Gaussian's log density is linear in these, and their sums estimate it."""
+    return torch.cat([frames, frames.square(), frames.new_ones(len(frames), 1)], dim=1)
+
+
+def moments(sums: Tensor) -> tuple[Tensor, Tensor]:
+    """Means and variances [..., features] from sums of `powers`."""
+    means, squares = (sums[..., :-1] / sums[..., -1:].clamp(min=1e-10)).chunk(2, dim=-1)
+    return means, squares - means.square()
+
+
+def variance_floor(sums: Tensor) -> Tensor:
+    return VARIANCE_FLOOR * moments(sums.flatten(0, -2).sum(0))[1] + 1e-6
+
+
+def _split_heaviest(counts: Tensor, means: Tensor, variances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Add a column of components. A state with too few frames gets one of weight zero."""
+    heaviest = torch.arange(len(counts), device=counts.device), counts.argmax(1)
+    worth_it = counts[heaviest] >= MIN_FRAMES_TO_SPLIT
+    moved = counts[heaviest] / 2 * worth_it
+    step = 0.2 * variances[heaviest].sqrt() * worth_it[:, None]
+    return (
+        torch.cat([counts.index_put(heaviest, -moved, accumulate=True), moved[:, None]], 1),
+        torch.cat([means.index_put(heaviest, -step, accumulate=True), (means[heaviest] + step)[:, None]], 1),
+        torch.cat([variances, variances[heaviest][:, None]], 1),
+    )

@@ -1,0 +1,1 @@
+"""Text, pronunciations and word orders, and the search graph compiled from them."""

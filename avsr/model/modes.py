@@ -1,0 +1,74 @@
+"""What each fusion mode is made of, and the weights tuned for it."""
+
+from typing import NamedTuple, Self
+
+from torch import nn
+
+from avsr.evidence import BayesianMass, ConsonantMass
+from avsr.settings import CLEAN, Fusion, Mode, Record, Snr, Weight
+
+CLEAN_LEAD = 10  # dB by which clean audio counts as above the highest SNR tuned
+
+
+class Makeup(NamedTuple):
+    hears: bool  # likelihoods count
+    stacked: bool  # and are those of the stacked features
+    mass: nn.Module | None  # the votes count, through this mass function
+
+    @property
+    def sees(self) -> bool:
+        return self.stacked or self.mass is not None
+
+
+MODES: dict[Mode, Makeup] = {
+    "audio": Makeup(hears=True, stacked=False, mass=None),
+    "video": Makeup(hears=False, stacked=False, mass=BayesianMass()),
+    "bayesian": Makeup(hears=True, stacked=False, mass=BayesianMass()),
+    "consonant": Makeup(hears=True, stacked=False, mass=ConsonantMass()),
+    "stack": Makeup(hears=True, stacked=True, mass=None),
+    "stack_consonant": Makeup(hears=True, stacked=True, mass=ConsonantMass()),
+}
+
+
+class Point(Record):
+    """A mode with its weights."""
+
+    mode: Mode
+    lambda_a: Weight
+    lambda_v: Weight
+
+
+class Condition(Record):
+    """What tuning found at one SNR."""
+
+    snr: Snr
+    contrast: float  # the median of `audio.noise.contrast` at this SNR
+    best: Mode
+    points: dict[Mode, Point]
+
+
+class Tuning(Record):
+    conditions: tuple[Condition, ...]
+
+    def choose(self, fusion: Fusion, contrast: float) -> tuple[Point, float]:
+        """Fill in what `fusion` leaves open for a file. Also returns the SNR whose tuning was used."""
+        tuned = [condition for condition in self.conditions if fusion.mode in (None, *condition.points)]
+        if isinstance(fusion.snr, float):
+            top = max((condition.snr for condition in tuned if condition.snr != CLEAN), default=0) + CLEAN_LEAD
+            snr = min(fusion.snr, top)
+            nearest = min(tuned, key=lambda condition: abs(min(condition.snr, top) - snr))
+        else:
+            nearest = min(tuned, key=lambda condition: abs(condition.contrast - contrast))
+
+        point = nearest.points[fusion.mode or nearest.best]
+        makeup = MODES[point.mode]
+        lambda_a = fusion.lambda_a if makeup.hears and fusion.lambda_a is not None else point.lambda_a
+        lambda_v = fusion.lambda_v if makeup.mass and fusion.lambda_v is not None else point.lambda_v
+        return Point(mode=point.mode, lambda_a=lambda_a, lambda_v=lambda_v), nearest.snr
+
+    def updated(self, found: Condition) -> Self:
+        """With `found` as the best at its SNR. Other modes' weights there are kept."""
+        conditions = {condition.snr: condition for condition in self.conditions}
+        kept = conditions[found.snr].points if found.snr in conditions else {}
+        conditions[found.snr] = found.model_copy(update={"points": kept | found.points})
+        return type(self)(conditions=tuple(conditions[snr] for snr in sorted(conditions, reverse=True)))

@@ -1,0 +1,62 @@
+"""Each stream's scores for a batch, before any weights are chosen."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import safetensors
+import safetensors.torch
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor
+
+from avsr.files import write_whole
+from avsr.settings import Record
+
+
+class Scored(Record):
+    """What decoding needs to know of one recording."""
+
+    id: str
+    path: Path
+    frames: int
+    heard: bool
+    seen: bool
+    contrast: float
+    error: str | None
+
+
+_RECORDINGS = TypeAdapter(list[Scored])
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The tensors hold the recordings' frames end to end.
+
+    "audio" and "stack": [frames, tied states] log-likelihoods. "votes": [frames, trained phonemes].
+    "visible": [frames] bool. Only "audio" is always there.
+    """
+
+    recordings: list[Scored]
+    streams: dict[str, Tensor]
+
+    @property
+    def lengths(self) -> Tensor:
+        return torch.tensor([recording.frames for recording in self.recordings])
+
+    def select(self, chosen: list[bool]) -> Self:
+        if all(chosen):
+            return self
+        rows = torch.tensor(chosen).repeat_interleave(self.lengths).to(self.streams["audio"].device)
+        recordings = [recording for recording, keep in zip(self.recordings, chosen, strict=True) if keep]
+        return type(self)(recordings, {name: stream[rows] for name, stream in self.streams.items()})
+
+    def save(self, path: Path) -> None:
+        about = {"recordings": _RECORDINGS.dump_json(self.recordings).decode()}
+        write_whole(path, safetensors.torch.save(self.streams, about))
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device) -> Self:
+        with safetensors.safe_open(path, "pt", str(device)) as file:
+            streams = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return cls(_RECORDINGS.validate_json(file.metadata()["recordings"]), streams)

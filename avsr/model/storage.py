@@ -1,0 +1,94 @@
+"""A model as one folder of JSON and safetensors. docs/models.md describes the format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from avsr.errors import AvsrError
+from avsr.evidence import DiscriminantProjection, PairwiseHeads, RBFMap
+from avsr.files import read_text, temporary_twin, write_whole
+from avsr.hmm.mixtures import GaussianMixtures
+from avsr.hmm.transitions import Transitions
+from avsr.hmm.tree import Tree
+from avsr.model.lips import LipReader
+from avsr.model.modes import Tuning
+from avsr.model.system import Language, Model
+from avsr.settings import EvidenceSettings, Record
+from avsr.vision.features import MouthFeatures
+
+FORMAT_VERSION = 1
+
+
+class Card(Record):
+    """What a model was trained on, and how it weighs what it sees."""
+
+    format_version: int = FORMAT_VERSION
+    synthetic: bool
+    mouth_only: bool
+    evidence: EvidenceSettings
+
+
+def save_model(folder: Path, model: Model, card: Card, tuning: Tuning) -> None:
+    """Write the folder whole, and only then put it in the place of any that is there."""
+    draft, old = temporary_twin(folder), temporary_twin(folder)
+    try:
+        write_whole(draft / "model.json", card.model_dump_json(indent=2))
+        write_whole(draft / "language.json", model.language.model_dump_json())
+        write_whole(draft / "tree.json", model.tree.model_dump_json())
+        save_tuning(draft, tuning)
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items() if _is_learned(name)}
+        write_whole(draft / "tensors.safetensors", safetensors.torch.save(tensors))
+        if folder.exists():
+            folder.rename(old)
+        draft.rename(folder)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def save_tuning(folder: Path, tuning: Tuning) -> None:
+    write_whole(folder / "tuning.json", tuning.model_dump_json(indent=2))
+
+
+def load_model(folder: Path) -> tuple[Model, Card, Tuning]:
+    if not (folder / "model.json").is_file():
+        raise AvsrError(f"{folder} is not a model: it has no model.json. Name the `model` folder of a training run.")
+    try:
+        about = json.loads(read_text(folder / "model.json"))
+        if about["format_version"] > FORMAT_VERSION:
+            raise AvsrError(f"{folder} has format {about['format_version']}, newer than this avsr reads. Upgrade avsr.")
+        card = Card.model_validate(about)
+        return _assemble(folder, card), card, Tuning.model_validate_json(read_text(folder / "tuning.json"))
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        cause = str(error).splitlines()[0]
+        raise AvsrError(f"The model {folder} is damaged: {cause}. Copy it again, or train it again.") from error
+
+
+def _is_learned(name: str) -> bool:
+    return not name.startswith(("cepstra.", "fusion.", "lips.voting."))
+
+
+def _assemble(folder: Path, card: Card) -> Model:
+    tensors = safetensors.torch.load((folder / "tensors.safetensors").read_bytes())
+
+    def under(prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+    lips = stack = None
+    if under("lips."):
+        stack = GaussianMixtures(**under("stack."))
+        lips = LipReader(
+            MouthFeatures(**under("lips.features.")),
+            RBFMap(**under("lips.kernel.")),
+            PairwiseHeads(**under("lips.heads.")),
+            DiscriminantProjection(**under("lips.projection.")),
+            tensors["lips.ballooning.trained"],
+            card.evidence,
+        )
+    language = Language.model_validate_json(read_text(folder / "language.json"))
+    tree = Tree.model_validate_json(read_text(folder / "tree.json"))
+    return Model(language, tree, Transitions(**under("transitions.")), GaussianMixtures(**under("audio.")), lips, stack)

@@ -1,0 +1,11 @@
+"""Progress bars for long work."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
+    """A bar on standard error that appears only once the work has taken a second."""
+    return tqdm(items, description, delay=1, mininterval=1, dynamic_ncols=True, **options)

@@ -1,0 +1,107 @@
+"""Exact Viterbi in Triton, an utterance to a program. `cpu.py` is its twin."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from avsr.search.graph import Graph, offsets
+from avsr.search.viterbi import Paths
+
+BLOCK = 256
+WARPS = 8
+TRELLIS_CELLS = 2**29  # 2 GB a launch
+
+
+def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
+    sizes = (paths.first_frame.diff() + 1) * graph.first_node.diff()
+    first_cell = offsets(sizes)
+    launches = (first_cell[:-1] // TRELLIS_CELLS).unique_consecutive(return_counts=True)[1].tolist()
+    done = 0
+    for utterances in launches:
+        trellis = scores.new_empty(int(first_cell[done + utterances] - first_cell[done]))
+        viterbi_kernel[(utterances,)](
+            *(graph.first_node, graph.emission, graph.final),
+            *(graph.first_arc, graph.source, graph.weight, graph.word),
+            *(scores, paths.first_frame, paths.score, paths.node, paths.word),
+            *(trellis, first_cell, done, scores.shape[1]),
+            ONE_GRAPH=len(graph.first_node) == 2,
+            BLOCK=BLOCK,
+            num_warps=WARPS,
+        )
+        done += utterances
+
+
+@triton.jit
+def viterbi_kernel(
+    first_node: tl.tensor,
+    emission: tl.tensor,
+    final: tl.tensor,
+    first_arc: tl.tensor,
+    source: tl.tensor,
+    weight: tl.tensor,
+    word: tl.tensor,
+    scores: tl.tensor,
+    first_frame: tl.tensor,
+    path_score: tl.tensor,
+    path_node: tl.tensor,
+    path_word: tl.tensor,
+    trellis: tl.tensor,
+    first_cell: tl.tensor,
+    first_utterance: tl.int32,
+    columns: tl.int32,
+    ONE_GRAPH: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    utterance = first_utterance + tl.program_id(0)
+    graph = 0 if ONE_GRAPH else utterance
+    low = tl.load(first_node + graph)
+    nodes = tl.load(first_node + graph + 1) - low
+    begin, end = tl.load(first_frame + utterance), tl.load(first_frame + utterance + 1)
+    row = trellis + (tl.load(first_cell + utterance) - tl.load(first_cell + first_utterance))
+    lanes = tl.arange(0, BLOCK)
+
+    for base in range(0, nodes, BLOCK):
+        tl.store(row + base + lanes, tl.where(base + lanes == 0, 0.0, -float("inf")), base + lanes < nodes)
+    for frame in range(begin, end):
+        tl.debug_barrier()  # every lane reads what other lanes wrote for the frame before
+        for base in range(0, nodes, BLOCK):
+            block, live = base + lanes, base + lanes < nodes
+            first = tl.load(first_arc + low + block, live, 0)
+            degree = tl.load(first_arc + low + block + 1, live, 0) - first
+            best = tl.full([BLOCK], -float("inf"), tl.float32)
+            for rank in range(0, tl.max(degree)):
+                best = tl.maximum(best, _through(row, source, weight, first + rank, rank < degree))
+            heard = tl.load(scores + frame * columns + tl.load(emission + low + block, live, 0))
+            tl.store(row + nodes + block, best + heard, live)
+        row += nodes
+    tl.debug_barrier()
+
+    node, total = 0, -float("inf")
+    for base in range(0, nodes, BLOCK):
+        live = base + lanes < nodes
+        endings = tl.load(row + base + lanes, live, -float("inf")) + tl.load(final + low + base + lanes, live, 0.0)
+        node, total = _keep_best(endings, base, node, total)
+    tl.store(path_score + utterance, total)
+
+    if total > -float("inf"):
+        for back in range(0, end - begin):
+            row -= nodes
+            last = tl.load(first_arc + low + node + 1)
+            arc, value = 0, -float("inf")
+            for base in range(tl.load(first_arc + low + node), last, BLOCK):
+                entries = _through(row, source, weight, base + lanes, base + lanes < last)
+                arc, value = _keep_best(entries, base, arc, value)
+            tl.store(path_node + end - 1 - back, low + node)
+            tl.store(path_word + end - 1 - back, tl.load(word + arc))
+            node = tl.load(source + arc)
+
+
+@triton.jit
+def _through(row: tl.tensor, source: tl.tensor, weight: tl.tensor, arcs: tl.tensor, live: tl.tensor) -> tl.tensor:
+    return tl.load(row + tl.load(source + arcs, live, 0), live, -float("inf")) + tl.load(weight + arcs, live, 0.0)
+
+
+@triton.jit
+def _keep_best(values: tl.tensor, base: tl.tensor, index: tl.tensor, best: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    top, lane = tl.max(values, 0, return_indices=True, return_indices_tie_break_left=True)
+    return tl.where(top > best, base + lane, index), tl.maximum(top, best)

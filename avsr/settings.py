@@ -1,0 +1,123 @@
+"""The type and range of every option. The defaults are in `configs/`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PlainSerializer, PositiveInt
+
+CLEAN = math.inf
+Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant"]
+Split = Literal["train", "dev", "test"]
+Snr = Annotated[
+    float,
+    Field(ge=-100),
+    BeforeValidator(lambda value: CLEAN if value == "clean" else value),
+    PlainSerializer(lambda value: "clean" if value == CLEAN else value, when_used="json"),
+]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Record(BaseModel):
+    """Checked when made, unchanged afterwards, and saved as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", coerce_numbers_to_str=True)
+
+
+class Fusion(Record):
+    """How to decode. What is left out is taken from the model's tuning, at the SNR given or else estimated."""
+
+    mode: Mode | None = None
+    lambda_a: Weight | None = None
+    lambda_v: Weight | None = None
+    snr: Snr | Literal["estimate"] | None = None
+
+
+class CorpusSettings(Record):
+    layout: Literal["grid", "manifest", "synthetic"]
+    path: Path | None = None
+    utterances: PositiveInt | None = None
+    mouth_only: bool = False
+    seed: NonNegativeInt = 0
+    test_speakers: tuple[str, ...] = ()
+    dev_speakers: tuple[str, ...] = ()
+
+
+class NoiseSettings(Record):
+    file: Path | None
+    train_file: Path | None
+    seed: NonNegativeInt
+
+
+class HmmSettings(Record):
+    tied_states: PositiveInt
+    components: PositiveInt
+    monophone_passes: PositiveInt
+    triphone_passes: PositiveInt
+    transition_scale: Weight
+
+
+class VisionSettings(Record):
+    centre: Literal["speaker", "file"]
+    variance: Share
+
+
+class HeadSettings(Record):
+    landmarks: Annotated[int, Field(ge=2)]
+    sharpness: Positive
+    ridge: Positive
+    min_frames: PositiveInt
+
+
+class EvidenceSettings(Record):
+    votes: Literal["hard", "soft"]
+    reliability: Share
+    untrained: Literal["plausible", "neutral"]
+
+
+class TuningSettings(Record):
+    lambda_a: Annotated[tuple[Positive, ...], Field(min_length=1)]
+    lambda_v: Annotated[tuple[Positive, ...], Field(min_length=1)]
+    utterances: PositiveInt
+
+
+class RunSettings(Record):
+    overwrite: bool
+    device: str
+    cache: Path | None
+
+
+class TrainNoiseSettings(NoiseSettings):
+    snrs: Annotated[tuple[Snr, ...], Field(min_length=1)]
+
+
+class TrainSettings(RunSettings):
+    corpus: CorpusSettings
+    out: Path
+    seed: NonNegativeInt
+    lexicon: Path | None
+    lm: Path | None
+    noise: TrainNoiseSettings
+    hmm: HmmSettings
+    vision: VisionSettings
+    heads: HeadSettings
+    evidence: EvidenceSettings
+    tuning: TuningSettings
+
+
+class DecodeNoiseSettings(NoiseSettings):
+    snr: Snr | None
+
+
+class DecodeSettings(RunSettings):
+    model: Path
+    input: Path | None
+    mouth_only: bool | None
+    corpus: CorpusSettings | None = None
+    split: Split | Literal["all"]
+    out: Path | None
+    fusion: Fusion
+    noise: DecodeNoiseSettings
+    save_best: bool

@@ -1,0 +1,101 @@
+"""Training utterances with their transcripts' graphs and their current alignment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from avsr.corpus import Utterance
+from avsr.hmm.mixtures import GaussianMixtures
+from avsr.hmm.tree import ALONE, SILENCE, STATES_PER_PHONEME, Context, Tree
+from avsr.language.compiler import compile_graph
+from avsr.language.grammar import Grammar
+from avsr.model.system import Language
+from avsr.recording import Recording
+from avsr.search import Graph, best_paths
+from avsr.search.graph import offsets
+from avsr.vision.mouths import Mouths
+
+UNALIGNED = -1
+ACOUSTIC_SCALE = 0.1  # against the weight of a pause
+
+
+class Inventory:
+    """Numbers each state of each phoneme in each context that the transcripts allow.
+
+    Graphs and alignments use these untied states, so they outlive a change of tree.
+    """
+
+    def __init__(self) -> None:
+        self.contexts: dict[Context, int] = {}
+
+    def untied_states(self, context: Context) -> tuple[int, ...]:
+        first = self.contexts.setdefault(context, len(self.contexts)) * STATES_PER_PHONEME
+        return tuple(range(first, first + STATES_PER_PHONEME))
+
+    def tying(self, tree: Tree) -> Tensor:
+        """[untied states] the tied state of each."""
+        return torch.tensor([tree.tied_states(context) for context in self.contexts]).flatten()
+
+
+@dataclass
+class Batch:
+    utterances: list[Utterance]
+    lengths: Tensor  # [utterances]
+    features: Tensor  # [frames, features]
+    mouths: list[tuple[Mouths | None, Tensor]]  # with the times of the features
+    graph: Graph  # one for each utterance, whose emissions are untied states
+    alignment: Tensor  # [frames] untied states, or UNALIGNED
+
+    @classmethod
+    def prepare(
+        cls, recordings: Sequence[Recording], features: Tensor, language: Language, inventory: Inventory
+    ) -> Self:
+        utterances = [recording.utterance for recording in recordings]
+        transcripts = (Grammar.from_slots([[word] for word in utterance.words]) for utterance in utterances)
+        graphs = [compile_graph(t, language.lexicon, language.phonemes, inventory.untied_states) for t in transcripts]
+        lengths = torch.tensor([len(recording.times) for recording in recordings])
+        guesses = [
+            _first_guess(energy, utterance.words, language, inventory)
+            for energy, utterance in zip(features[:, 0].cpu().split(lengths.tolist()), utterances, strict=True)
+        ]
+        mouths = [(recording.mouths, recording.times) for recording in recordings]
+        device = features.device
+        return cls(utterances, lengths, features, mouths, Graph.join(graphs).to(device), torch.cat(guesses).to(device))
+
+    @property
+    def unaligned(self) -> list[Utterance]:
+        failed = self.alignment[offsets(self.lengths)[:-1]] == UNALIGNED
+        return [utterance for utterance, lost in zip(self.utterances, failed.tolist(), strict=True) if lost]
+
+    def align(self, mixtures: GaussianMixtures, tying: Tensor) -> None:
+        """Forced alignment: search each transcript's graph, scoring only the states in it."""
+        nodes = pairwise(self.graph.first_node.tolist())
+        used = [tying[self.graph.emission[first:last]].unique(return_inverse=True) for first, last in nodes]
+        scores = self.features.new_zeros(len(self.features), max(len(states) for states, _ in used))
+        for (states, _), (first, last) in zip(used, pairwise(offsets(self.lengths).tolist()), strict=True):
+            scores[first:last, : len(states)] = mixtures(self.features[first:last], states)
+        graph = replace(self.graph, emission=torch.cat([columns for _, columns in used]).int())
+        path = best_paths(graph, ACOUSTIC_SCALE * scores, self.lengths).node
+        self.alignment = torch.where(path < 0, UNALIGNED, self.graph.emission[path]).long()
+
+
+def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inventory: Inventory) -> Tensor:
+    """Quiet frames are silence, and the transcript's states share the loud ones equally.
+
+    Sharing all frames equally would let the phonemes absorb long silences, and they never recover.
+    """
+
+    def spread(phonemes: Sequence[int], frames: int) -> Tensor:
+        contexts = [Context(SILENCE, phoneme, SILENCE, ALONE) for phoneme in phonemes]
+        states = torch.tensor([inventory.untied_states(context) for context in contexts]).flatten()
+        return states[torch.arange(frames) * len(states) // max(frames, 1)]
+
+    guess = spread([SILENCE], len(energy))
+    if spoken := [language.phonemes.index(phoneme) for word in words for phoneme in language.lexicon[word][0]]:
+        loud = energy > torch.lerp(energy.quantile(0.05), energy.quantile(0.95), 0.3)
+        guess[loud] = spread(spoken, int(loud.sum()))
+    return guess

@@ -1,0 +1,1 @@
+"""Video frames to mouth features at the audio's frame rate."""
