@@ -2,13 +2,14 @@
 
 import torch
 from torch import Tensor, nn
-from torchaudio.functional import compute_deltas
+from torchaudio.functional import compute_deltas, preemphasis
 from torchaudio.transforms import MFCC
 
 from avsr.media import FRAME_RATE, SAMPLE_RATE
 
 HOP = SAMPLE_RATE // FRAME_RATE
 CEPSTRA = 10
+LOUDNESS = 0.01  # every file is brought to this RMS, so that the logarithm's fixed floor masks the same faint detail
 
 
 def frame_count(samples: int) -> int:
@@ -28,9 +29,9 @@ class Cepstra(nn.Module):
         """Sounds [samples] of any lengths to [frames, 30], one file after another."""
         device = self.mfcc.dct_mat.device
         samples = nn.utils.rnn.pad_sequence(sounds, batch_first=True).to(device)
-        # At one loudness for all files, the logarithm's fixed floor treats quiet and loud ones alike.
         loudness = samples.norm(dim=1) / torch.tensor([len(sound) for sound in sounds], device=device).sqrt()
-        static = self.mfcc(samples / loudness.clamp_min(1e-10)[:, None])
+        samples = samples * (LOUDNESS / loudness.clamp_min(1e-10))[:, None]
+        static = self.mfcc(preemphasis(nn.functional.pad(samples, (0, 1))))  # the longest file rings out as the rest do
 
         lengths = torch.tensor([frame_count(len(sound)) for sound in sounds], device=device)[:, None, None]
         frames = torch.arange(static.shape[2], device=device)

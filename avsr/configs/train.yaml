@@ -16,23 +16,23 @@ noise:
 
 hmm:
   tied_states: 400 # at most
-  components: 8 # Gaussians a state, at most
+  components: 10 # Gaussians a state, at most
   monophone_passes: 12
   triphone_passes: 16
   transition_scale: 0.1
 
 vision:
   centre: file # or speaker
-  variance: 0.95 # kept by PCA
+  variance: 0.99 # kept by PCA
 
 heads:
   landmarks: 512
   sharpness: 1.0 # the RBF kernel's gamma, times the mean squared distance between mouths
-  ridge: 1.0e-4
+  ridge: 1.0e-5
   min_frames: 100 # a phoneme seen in fewer is ballooned
 
 evidence:
-  votes: hard # or soft
+  votes: soft # or hard
   reliability: 1.0 # below 1, the video is discounted
   untrained: neutral # or plausible, as in equation 10
 

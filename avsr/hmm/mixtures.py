@@ -10,8 +10,8 @@ CPU_BLOCK = 2**19  # component scores at once: few enough to stay in cache
 CUDA_BLOCK = 2**27
 IMPOSSIBLE = -1e30  # finite, so that matrix products stay free of NaN
 MIN_FRAMES_TO_UPDATE = 3
-MIN_FRAMES_TO_SPLIT = 30
-VARIANCE_FLOOR = 0.01  # of the variance of all frames
+MIN_FRAMES_TO_SPLIT = 20
+VARIANCE_FLOOR = 0.1  # of the variance of all frames; narrower Gaussians fail sooner in noise
 
 
 class GaussianMixtures(nn.Module):

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -30,7 +30,8 @@ class NGram:
     @classmethod
     def read_arpa(cls, path: Path) -> Self:
         probabilities, backoffs, order = {}, {}, 0
-        for number, line in enumerate(map(str.strip, read_text(path).splitlines()), start=1):
+        lines = enumerate(map(str.strip, read_text(path).splitlines()), start=1)
+        for number, line in dropwhile(lambda numbered: numbered[1] != "\\data\\", lines):  # any text may come first
             if heading := re.fullmatch(r"\\(\d+)-grams:", line):
                 order = int(heading[1])
             elif order and line == "\\end\\" and (END,) in probabilities:
@@ -43,7 +44,7 @@ class NGram:
                 probabilities[words] = probability
                 if backoff:
                     backoffs[words] = backoff
-        raise AvsrError(f"{path} is not a whole ARPA file: it needs \\1-grams: with {END}, and \\end\\. Make it again.")
+        raise AvsrError(f"{path} is not a whole ARPA file: it needs \\data\\, a 1-gram {END} and \\end\\. Make it again.")
 
     @classmethod
     def estimate_bigram(cls, sentences: Iterable[Sequence[str]]) -> Self:

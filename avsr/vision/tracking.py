@@ -12,15 +12,14 @@ from avsr.vision.face import FaceFollower
 from avsr.vision.kalman import smooth_track
 from avsr.vision.mouths import MOUTH_SHAPE, Mouths
 
-import os
 
 CHUNK_FRAMES = 100  # held in memory at once
 LOOK_INTERVAL = 0.2  # seconds between looks for the face
 LOOKS_AT_ONCE = 5
 LOOK_SHORT_SIDE = 480
 REMEMBERED_LOOKS = 50
-AGILITY = float(os.environ.get("AG", 1.0))
-WINDOW_WIDTH = float(os.environ.get("WW", 1.2))  # in face sizes
+AGILITY = 5.0  # see smooth_track
+WINDOW_WIDTH = 1.2  # in face sizes
 
 
 def cut_mouths(path: Path, mouth_only: bool) -> Mouths:
