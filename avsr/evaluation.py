@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
 from avsr.audio.noise import Babble
 from avsr.corpus import Corpus
@@ -10,17 +10,17 @@ from avsr.errors import AvsrError
 from avsr.recognizer import Transcript
 from avsr.report import Result
 from avsr.scoring import evaluate
-from avsr.settings import CLEAN, NoiseSettings
+from avsr.settings import CLEAN
 
 
-def choose_babble(noise: NoiseSettings, use: Literal["tuning", "testing"], corpus: Corpus | None) -> Babble:
-    """The file named for that use, or else babble from one half of the training speech, a different half for each."""
-    if file := noise.train_file if use == "tuning" else noise.file:
+def choose_babble(file: Path | None, corpus: Corpus | None, seed: int, for_testing: bool) -> Babble:
+    """The file, or else babble from the training speech: one half of it for tuning, and the other for testing."""
+    if file:
         return Babble.read(file)
-    speech = sorted(corpus.part("train"), key=lambda utterance: utterance.id)[use == "testing" :: 2] if corpus else []
+    speech = sorted(corpus.part("train"), key=lambda utterance: utterance.id)[for_testing::2] if corpus else []
     if not speech:
         raise AvsrError("There is no training speech here to make babble from. Name a recording with noise.file=.")
-    return Babble.from_speech([utterance.path for utterance in speech], noise.seed)
+    return Babble.from_speech([utterance.path for utterance in speech], seed)
 
 
 @dataclass(frozen=True)

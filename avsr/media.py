@@ -136,6 +136,6 @@ def _resample(frames: list[av.AudioFrame]) -> np.ndarray:
         for frame in run:
             frame.pts = None
             joined.write(frame)
-        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE, threads=1)
         pieces += [piece.to_ndarray()[0] for piece in resampler.resample(joined.read()) + resampler.resample(None)]
     return np.concatenate(pieces)

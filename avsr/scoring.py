@@ -53,6 +53,8 @@ def count_edits(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) 
 
 def snr_gain(audio_wer: dict[float, float], snr: float, wer: float) -> float | None:
     """By how many dB the SNR would have to rise for audio alone to score `wer`; None if off its measured curve."""
+    if wer == audio_wer[snr]:
+        return 0.0
     curve = sorted((level, rate) for level, rate in audio_wer.items() if level != CLEAN)
     crossings = [
         low + (high - low) * (worse - wer) / (worse - better) - snr

@@ -47,7 +47,6 @@ class CorpusSettings(Record):
 
 class NoiseSettings(Record):
     file: Path | None
-    train_file: Path | None
     seed: NonNegativeInt
 
 
@@ -90,6 +89,7 @@ class RunSettings(Record):
 
 
 class TrainNoiseSettings(NoiseSettings):
+    train_file: Path | None
     snrs: Annotated[tuple[Snr, ...], Field(min_length=1)]
 
 

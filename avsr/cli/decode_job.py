@@ -10,10 +10,9 @@ from statistics import median
 
 from hydra.core.hydra_config import HydraConfig
 
-from avsr.audio.noise import Babble
 from avsr.cli.options import sweep_job_folder
 from avsr.cli.sweep import JOB_FILE, SCORE_CACHE, Job
-from avsr.corpus import Utterance, load_corpus
+from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.corpus.folder import find_recordings
 from avsr.errors import AvsrError, some_of
 from avsr.evaluation import Trial, choose_babble
@@ -21,13 +20,14 @@ from avsr.files import write_whole
 from avsr.model.modes import MODES
 from avsr.model.scores import Scores
 from avsr.recognizer import Recognizer, Transcript
-from avsr.report import result_summary
-from avsr.settings import CLEAN, CorpusSettings, DecodeSettings, NoiseSettings
+from avsr.report import Result, result_summary
+from avsr.settings import CLEAN, DecodeSettings, Mode
 
 log = logging.getLogger(__name__)
 # A sweep's jobs follow one another in one process.
 _load_recognizer = lru_cache(maxsize=2)(Recognizer.load)
 _load_corpus = lru_cache(maxsize=2)(load_corpus)
+_choose_babble = lru_cache(maxsize=2)(choose_babble)
 
 
 def run(settings: DecodeSettings) -> float | None:
@@ -35,68 +35,45 @@ def run(settings: DecodeSettings) -> float | None:
     job_folder = sweep_job_folder()
     _check(settings, sweeping=job_folder is not None)
     corpus = _load_corpus(settings.corpus, settings.cache) if settings.corpus else None
-    utterances = corpus.part(settings.split) if corpus else find_recordings(settings.input or Path())
-    if not utterances:
-        raise AvsrError(f"The corpus has no {settings.split} split. Choose another split=, or split=all.")
     recognizer = _load_recognizer(settings.model, settings.device, settings.cache)
-    if recognizer.card.synthetic and not corpus:
-        log.info("This model was trained on synthetic data, and will not understand real speech.")
+    utterances = _utterances(settings, corpus, recognizer)
     if out := job_folder or settings.out:
-        out.mkdir(parents=True, exist_ok=True)
+        _claim(out, settings.overwrite)
 
     snr = settings.noise.snr
-    noise = NoiseSettings(**settings.noise.model_dump(exclude={"snr"}))
-    babble = None if snr in (None, CLEAN) else _babble(noise, settings.corpus, settings.cache)
+    babble = None
+    if snr not in (None, CLEAN):
+        babble = _choose_babble(settings.noise.file, corpus, settings.noise.seed, for_testing=True)
     fusion = settings.fusion if settings.fusion.snr is not None else settings.fusion.model_copy(update={"snr": snr})
     modes = recognizer.modes_for(fusion)
     mouth_only = corpus.mouth_only if corpus and settings.mouth_only is None else settings.mouth_only
     batches = recognizer.score(utterances, modes, mouth_only, (babble, snr))
     if job_folder:
-        streams = [any(MODES[mode].sees for mode in modes), any(MODES[mode].stacked for mode in modes)]
-        key = hashlib.sha256(f"{settings.model_dump_json(exclude={'fusion'})} {streams}".encode()).hexdigest()
-        batches = _cached(batches, Path(HydraConfig.get().sweep.dir) / SCORE_CACHE / key, recognizer)
+        batches = _cached(batches, _score_folder(settings, modes), recognizer)
 
     transcripts: list[Transcript] = []
     contrasts: list[float] = []
     for scores in batches:
         transcripts += recognizer.decode(scores, fusion)
         contrasts += [recording.contrast for recording in scores.recordings if recording.heard]
+    _report_gaps(utterances, transcripts)
+    failures = sum(transcript.error is not None for transcript in transcripts)
 
     result = None
     if corpus:
         trial = Trial(corpus, settings.split, CLEAN if snr is None else snr, babble.origin if babble else None)
-        result = trial.result(
-            HydraConfig.get().runtime.choices["fusion"] if not fusion.mode else fusion.mode, transcripts
-        )
+        result = trial.result(fusion.mode or ("auto" if fusion.snr == "estimate" else "best"), transcripts)
     if out:
-        write_whole(out / "hyp.txt", _hypotheses(transcripts))
-        if result:
-            write_whole(out / "results.json", result.model_dump_json(indent=2))
-        else:
-            (out / "results.json").unlink(missing_ok=True)  # an earlier run's would not describe these words
-    _report_gaps(utterances, transcripts)
-
+        _write(out, transcripts, result)
     if job_folder:
-        job = Job(
-            overrides=tuple(HydraConfig.get().overrides.task),
-            result=result,
-            contrast=median(contrasts or [0.0]),
-            failures=sum(transcript.error is not None for transcript in transcripts),
-        )
+        overrides = tuple(HydraConfig.get().overrides.task)
+        job = Job(overrides=overrides, result=result, contrast=median(contrasts or [0.0]), failures=failures)
         write_whole(job_folder / JOB_FILE, job.model_dump_json(indent=2))
-        return result.wer if result else None
-
-    if result:
-        print(result_summary(result))
-    elif settings.input and settings.input.is_file():
-        print(transcripts[0].text, end="" if transcripts[0].error else "\n")
-    elif not out:
-        print(_hypotheses(transcripts), end="")
-    if out:
-        log.info("Wrote %s.", out / "hyp.txt")
-    if any(transcript.error for transcript in transcripts):
-        sys.exit(1)
-    return None
+    else:
+        _print(settings, transcripts, result)
+        if failures:
+            sys.exit(1)
+    return result.wer if result else None
 
 
 def _check(settings: DecodeSettings, sweeping: bool) -> None:
@@ -106,11 +83,37 @@ def _check(settings: DecodeSettings, sweeping: bool) -> None:
         raise AvsrError("noise.file= needs noise.snr= too. Give the SNR in dB.")
     if settings.save_best and not (sweeping and settings.corpus and settings.split == "dev"):
         raise AvsrError("save_best=true tunes the model, so it needs a sweep on dev. Use -m, corpus= and split=dev.")
+    if settings.save_best and (settings.fusion.mode is None or settings.noise.snr is None):
+        raise AvsrError("save_best=true keeps one mode's weights for one SNR. Give fusion= and noise.snr= (or clean).")
 
 
-@lru_cache(maxsize=2)
-def _babble(noise: NoiseSettings, corpus: CorpusSettings | None, cache: Path | None) -> Babble:
-    return choose_babble(noise, "testing", _load_corpus(corpus, cache) if corpus else None)
+def _utterances(settings: DecodeSettings, corpus: Corpus | None, recognizer: Recognizer) -> list[Utterance]:
+    if corpus is None:
+        if recognizer.card.synthetic:
+            log.info("This model was trained on synthetic data, and will not understand real speech.")
+        return find_recordings(settings.input or Path())
+    if not (utterances := corpus.part(settings.split)):
+        raise AvsrError(f"The corpus has no {settings.split} split. Choose another split=, or split=all.")
+    trained_on = set(recognizer.card.trained_on)
+    if settings.split in ("dev", "test") and (known := [u.id for u in utterances if u.fingerprint in trained_on]):
+        raise AvsrError(
+            f"The model was trained on {some_of(known, limit=3)} of this {settings.split} split. Give corpus.seed, "
+            "corpus.test_speakers and corpus.dev_speakers as in training, or use split=all."
+        )
+    return utterances
+
+
+def _claim(out: Path, overwrite: bool) -> None:
+    if (out / "results.md").exists() and not overwrite:
+        raise AvsrError(f"{out} holds the results of a training run or a sweep. Choose another out=.")
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def _score_folder(settings: DecodeSettings, modes: Sequence[Mode]) -> Path:
+    """The same for all of a sweep's jobs that differ only in what is done with the scores."""
+    streams = any(MODES[mode].sees for mode in modes), any(MODES[mode].stacked for mode in modes)
+    key = hashlib.sha256(f"{settings.model_dump_json(exclude={'fusion'})} {streams}".encode()).hexdigest()
+    return Path(HydraConfig.get().sweep.dir) / SCORE_CACHE / key
 
 
 def _cached(batches: Iterator[Scores], folder: Path, recognizer: Recognizer) -> Iterator[Scores]:
@@ -124,18 +127,38 @@ def _cached(batches: Iterator[Scores], folder: Path, recognizer: Recognizer) -> 
     (folder / "complete").touch()
 
 
-def _hypotheses(transcripts: Sequence[Transcript]) -> str:
-    # A tab ends an id that has spaces in it.
-    return "".join(f"{t.id}{chr(9) if ' ' in t.id else ' '}{t.text}".rstrip(" ") + "\n" for t in transcripts)
-
-
 def _report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcript]) -> None:
-    for stream, note in (
-        ("video", "No face, so decoded from audio alone"),
-        ("audio", "No sound, so decoded from video alone"),
-    ):
-        if names := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.missing == stream]:
-            log.warning("%s: %s.", note, some_of(names))
+    notes = {"video": "No face, so decoded from audio alone", "audio": "No sound, so decoded from video alone"}
+    for stream, note in notes.items():
+        if paths := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.missing == stream]:
+            log.warning("%s: %s.", note, some_of(paths))
     for transcript in transcripts:
         if transcript.error:
             log.error("error: %s", transcript.error)
+
+
+def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) -> None:
+    write_whole(out / "hyp.txt", _hypotheses(transcripts))
+    if result:
+        write_whole(out / "results.json", result.model_dump_json(indent=2))
+    else:
+        (out / "results.json").unlink(missing_ok=True)  # an earlier decoding's would not describe these words
+
+
+def _print(settings: DecodeSettings, transcripts: Sequence[Transcript], result: Result | None) -> None:
+    if result:
+        print(result_summary(result))
+    elif settings.input and settings.input.is_file():
+        print(transcripts[0].text, end="" if transcripts[0].error else "\n")
+    elif not settings.out:
+        print(_hypotheses(transcripts), end="")
+    if settings.out:
+        log.info("Wrote %s.", settings.out / "hyp.txt")
+
+
+def _hypotheses(transcripts: Sequence[Transcript]) -> str:
+    """`id words…` lines. A tab ends an id that has spaces in it."""
+    lines = (
+        ("\t" if " " in transcript.id else " ").join([transcript.id, transcript.text]) for transcript in transcripts
+    )
+    return "".join(line.rstrip(" ") + "\n" for line in lines)

@@ -38,8 +38,8 @@ class SweepCallback(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
         with plain_errors():
-            if (folder / "multirun.yaml").exists() and not config.overwrite:
-                raise AvsrError(f"{folder} holds an earlier sweep. Choose another out=, or add overwrite=true.")
+            if any((folder / name).exists() for name in (f"0/{JOB_FILE}", "results.json")) and not config.overwrite:
+                raise AvsrError(f"{folder} holds earlier results. Choose another out=, or add overwrite=true.")
             if config.save_best and (others := _swept_keys(config.hydra.overrides.task) - TUNABLE):
                 raise AvsrError(f"save_best=true cannot keep a choice of {min(others)}. Give it one value.")
             for earlier in list(folder.glob(f"**/{JOB_FILE}")):
@@ -108,15 +108,15 @@ def _best_points(results: Sequence[Result]) -> list[str]:
 
 
 def _save_best(jobs: Sequence[Job], model: Path) -> None:
-    from avsr.model.modes import MODES, Condition, Point
+    from avsr.model.modes import Condition, Point
     from avsr.model.storage import load_model, save_tuning
 
     _, _, tuning = load_model(model)
     scored = [(job.result, job.contrast) for job in jobs if job.result]
     # The best is applied last, and among equals the first, as in the summary.
-    for result, contrast in reversed(sorted(scored, key=lambda pair: pair[0].wer)):
-        if result.fusion not in MODES or result.lambda_a is None or result.lambda_v is None:
-            raise AvsrError("save_best=true needs one point a job, so nothing was saved. Give fusion= and noise.snr=.")
+    for result, contrast in sorted(scored, key=lambda pair: pair[0].wer)[::-1]:
+        if result.lambda_a is None:
+            raise AvsrError(f"No one pair of weights served fusion={result.fusion}, so nothing was saved. Give both.")
         point = Point.model_validate({"mode": result.fusion, "lambda_a": result.lambda_a, "lambda_v": result.lambda_v})
         tuning = tuning.updated(
             Condition(snr=result.snr, contrast=contrast, best=point.mode, points={point.mode: point})

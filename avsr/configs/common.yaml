@@ -5,7 +5,6 @@ cache: null # for mouths and the synthetic corpus; null is the user's cache fold
 
 noise:
   file: null # to test in; null makes babble from the corpus's training speech
-  train_file: null # to tune in; likewise
   seed: 0 # of babble that is made
 
 hydra:

@@ -12,6 +12,7 @@ lexicon: null # null is CMUdict
 lm: null # an ARPA file; null is the corpus's grammar, or else a bigram of the training transcripts
 
 noise:
+  train_file: null # to tune in; null makes babble as for noise.file
   snrs: [clean, 26, 18.9, 13.8, 9.55, 5, 0, -5] # to tune and test at
 
 hmm:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from avsr.corpus.utterance import Corpus, Utterance
 from avsr.errors import AvsrError
@@ -17,7 +17,8 @@ SPLITS: dict[str, Split] = {"train": "train", "dev": "dev", "valid": "dev", "val
 
 def read_manifest(file: Path) -> Corpus:
     """Paths are relative to the manifest. An id left out is the path without its suffix."""
-    utterances, lines = [], {}
+    utterances = []
+    lines: dict[Path, int] = {}
     for line, row in _rows(file):
         where = f"{file}, line {line}"
         if not row["path"]:
@@ -27,7 +28,7 @@ def read_manifest(file: Path) -> Corpus:
         path = file.parent / Path(row["path"].replace("\\", "/")).expanduser()
         if (first := lines.setdefault(path.resolve(), line)) != line:
             raise AvsrError(f"{where}: {path} is already on line {first}. List each file once.")
-        name = row.get("id") or row["path"].replace("\\", "/").removesuffix(PurePath(path).suffix)
+        name = row.get("id") or row["path"].replace("\\", "/").removesuffix(path.suffix)
         split = SPLITS.get(row.get("split", "").lower())
         utterances.append(Utterance(name, path, split_words(row["text"]), row.get("speaker") or "unknown", split))
     if not utterances:
@@ -61,8 +62,8 @@ def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
 def _cells(file: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     # Tab-separated transcripts often hold stray quotation marks, which must not swallow the following rows.
     tabs = delimiter == "\t"
-    quoting = csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=not tabs)
+    quote = None if tabs else '"'
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quotechar=quote, skipinitialspace=not tabs)
     try:
         for raw in reader:
             cells = [cell.strip().strip('"') for cell in raw]

@@ -1,5 +1,6 @@
 """The records that every corpus reader returns."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +19,13 @@ class Utterance:
     speaker: str = "unknown"
     split: Split | None = None
 
+    @property
+    def fingerprint(self) -> str:
+        """Lets a model recognise an utterance that it trained on, without holding its name or its words."""
+        return hashlib.sha256(" ".join((self.id, *self.words)).encode()).hexdigest()[:12]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Corpus:
     utterances: list[Utterance]
     grammar: Grammar | None = None  # where the corpus has one by design

@@ -29,7 +29,9 @@ class NGram:
 
     @classmethod
     def read_arpa(cls, path: Path) -> Self:
-        probabilities, backoffs, order = {}, {}, 0
+        probabilities: dict[Words, float] = {}
+        backoffs: dict[Words, float] = {}
+        order = 0
         lines = enumerate(map(str.strip, read_text(path).splitlines()), start=1)
         for number, line in dropwhile(lambda numbered: numbered[1] != "\\data\\", lines):  # any text may come first
             if heading := re.fullmatch(r"\\(\d+)-grams:", line):
@@ -44,7 +46,9 @@ class NGram:
                 probabilities[words] = probability
                 if backoff:
                     backoffs[words] = backoff
-        raise AvsrError(f"{path} is not a whole ARPA file: it needs \\data\\, a 1-gram {END} and \\end\\. Make it again.")
+        raise AvsrError(
+            f"{path} is not a whole ARPA file: it needs \\data\\, a 1-gram {END} and \\end\\. Make it again."
+        )
 
     @classmethod
     def estimate_bigram(cls, sentences: Iterable[Sequence[str]]) -> Self:

@@ -30,6 +30,7 @@ class Card(Record):
     synthetic: bool
     mouth_only: bool
     evidence: EvidenceSettings
+    trained_on: tuple[str, ...]  # fingerprints of utterances
 
 
 def save_model(folder: Path, model: Model, card: Card, tuning: Tuning) -> None:

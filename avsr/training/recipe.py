@@ -39,9 +39,11 @@ def train(settings: TrainSettings) -> list[Result]:
     corpus = load_corpus(settings.corpus, settings.cache)
     language = prepare_language(corpus, settings)
     reader = Reader(check_files(corpus), corpus.mouth_only, settings.cache, device)
-    snrs = list(dict.fromkeys(settings.noise.snrs))
-    tuning_babble = choose_babble(settings.noise, "tuning", corpus) if snrs != [CLEAN] else None
-    testing_babble = choose_babble(settings.noise, "testing", corpus) if snrs != [CLEAN] else None
+    noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
+    tuning_babble = testing_babble = None
+    if snrs != [CLEAN]:
+        tuning_babble = choose_babble(noise.train_file, corpus, noise.seed, for_testing=False)
+        testing_babble = choose_babble(noise.file, corpus, noise.seed, for_testing=True)
     write_whole(settings.out / "settings.json", settings.model_dump_json(indent=2))
     _announce(corpus, reader, tuning_babble)
 
@@ -50,7 +52,12 @@ def train(settings: TrainSettings) -> list[Result]:
     dev_batches = list(_read(reader, dev, "Reading dev"))
     model = _estimate(_read(reader, corpus.part("train"), "Reading train"), language, device, settings)
     tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning)
-    card = Card(synthetic=corpus.synthetic, mouth_only=corpus.mouth_only, evidence=settings.evidence)
+    card = Card(
+        synthetic=corpus.synthetic,
+        mouth_only=corpus.mouth_only,
+        evidence=settings.evidence,
+        trained_on=tuple(utterance.fingerprint for utterance in corpus.part("train")),
+    )
     save_model(folder, model, card, tuning)
     log.info("Saved %s: %d tied states, %d Gaussians.", folder, len(model.audio.means), model.audio.gaussians)
     return _test(Recognizer(model, card, tuning), corpus, reader, testing_babble, snrs)

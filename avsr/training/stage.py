@@ -53,8 +53,8 @@ class _Progress(lightning.Callback):
     def __init__(self, title: str, steps: int) -> None:
         self.bar = progress(None, title, total=steps, unit="batch")
 
-    def on_train_batch_end(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, *_: Any) -> None:
         self.bar.update()
 
-    def on_train_end(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_end(self, *_: Any) -> None:
         self.bar.close()

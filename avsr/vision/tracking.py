@@ -12,7 +12,6 @@ from avsr.vision.face import FaceFollower
 from avsr.vision.kalman import smooth_track
 from avsr.vision.mouths import MOUTH_SHAPE, Mouths
 
-
 CHUNK_FRAMES = 100  # held in memory at once
 LOOK_INTERVAL = 0.2  # seconds between looks for the face
 LOOKS_AT_ONCE = 5

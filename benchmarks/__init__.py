@@ -1,0 +1,1 @@
+"""Measurements beside peers. Run them as modules, from the project's root."""

@@ -1,0 +1,122 @@
+"""Audio-only decoding of GRID's test split in eight conditions, WAV files to words, beside Kaldi."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+import numpy as np
+
+from avsr import Recognizer
+from avsr.audio.noise import Babble
+from avsr.corpus import Utterance
+from avsr.corpus.grid import read_grid
+from avsr.language.lexicon import read_lexicon
+from avsr.media import SAMPLE_RATE, read_sound
+from avsr.progress import progress
+from avsr.report import snr_label, table
+from avsr.scoring import evaluate
+from avsr.settings import CLEAN
+from benchmarks.kaldi import JOBS, Kaldi
+
+SNRS = (CLEAN, 26, 18.9, 13.8, 9.55, 5, 0, -5)
+BEAM, CLEAN_BEAM = 120, 30  # in babble, a narrower beam makes Kaldi lose the end of the sentence
+REPEATS = 3
+Outcome = TypeVar("Outcome")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="trained on the same GRID split")
+    parser.add_argument("kaldi", type=Path, help="the folder that holds Kaldi's bin/")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        compare(arguments.model, arguments.kaldi, Path(os.environ["AVSR_DATA"]), Path(work))
+
+
+def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
+    corpus = read_grid(data / "grid")
+    assert corpus.grammar
+    train, test = (sorted(corpus.part(split), key=lambda utterance: utterance.id) for split in ("train", "test"))
+    kaldi = Kaldi(installation, work, read_lexicon(data / "grid/lexicon.dict"), corpus.grammar)
+    sounds = _sounds(train)
+    kaldi.add_set("train", train, sounds)
+    kaldi.add_set("trimmed", train, map(_trim, sounds))
+    kaldi_gaussians = kaldi.train()
+    recognizer = Recognizer.load(model, device="cpu")
+    if recognizer.model.audio.gaussians < kaldi_gaussians:
+        sys.exit(f"The model has fewer Gaussians than Kaldi's {kaldi_gaussians}. Raise hmm.components.")
+
+    babble, sounds = Babble.read(data / "noise/babble_test.flac"), _sounds(test)
+    rows, totals = [], np.zeros(2)
+    for snr in progress(SNRS, "Timing"):
+        name = f"conditions{snr:g}"
+        files = kaldi.add_set(name, test, (babble.add_to(s, u.id, snr) for u, s in zip(test, sounds, strict=True)))
+        peer_seconds, heard = _timed(partial(kaldi.decode, name, CLEAN_BEAM if snr == CLEAN else BEAM))
+        seconds, transcripts = _timed(partial(recognizer.transcribe, files, "audio"))
+        peer_wer = evaluate(test, [heard.get(utterance.id, []) for utterance in test]).wer
+        wer = evaluate(test, [transcript.words for transcript in transcripts]).wer
+        totals += peer_seconds, seconds
+        rows.append([snr_label(snr), f"{peer_wer:.1f}", f"{wer:.1f}", *_speeds(peer_seconds, seconds)])
+    rows.append(["all eight", "", "", *_speeds(*totals)])
+
+    few = kaldi.add_set("few", test[:JOBS], sounds[:JOBS])
+    peer_seconds, _ = _timed(partial(kaldi.decode, "few", CLEAN_BEAM))
+    seconds, _ = _timed(partial(recognizer.transcribe, few, "audio"))
+    rows.append([f"{JOBS} clean files", "", "", *_speeds(peer_seconds, seconds)])
+
+    everything = work / "everything"
+    everything.mkdir()
+    for folder in list(work.glob("conditions*")):
+        folder.rename(everything / folder.name)
+    decode = [sys.executable, "decode.py", f"model={model}", "fusion=audio", "device=cpu"]
+    processes = {
+        'python -c "import torch"': [sys.executable, "-c", "import torch"],
+        "decode.py, one file (start-up)": [*decode, f"input={few[0]}"],
+        "decode.py, all eight conditions": [*decode, f"input={everything}"],
+    }
+    run = partial(subprocess.run, check=True, capture_output=True)
+    wholes = [[name, f"{_timed(partial(run, command))[0]:.2f}"] for name, command in processes.items()]
+
+    print(
+        f"{len(test)} files, {sum(map(len, sounds)) / SAMPLE_RATE:.0f} s in all, {JOBS} cores, medians of {REPEATS}."
+    )
+    print(f"Gaussians: Kaldi {kaldi_gaussians}, avsr {recognizer.model.audio.gaussians}.\n")
+    print(table(["condition", "Kaldi WER", "avsr WER", "Kaldi s", "avsr s", "speed-up"], rows), end="\n\n")
+    print(table(["whole process", "s"], wholes))
+
+
+def _sounds(utterances: Sequence[Utterance]) -> list[np.ndarray]:
+    return [sound.samples for utterance in utterances if (sound := read_sound(utterance.path))]
+
+
+def _trim(samples: np.ndarray) -> np.ndarray:
+    """Keep a tenth of a second on each side of the speech, or Kaldi's flat start learns silence as phonemes."""
+    hop = SAMPLE_RATE // 100
+    power = np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).mean(1)
+    loud = np.flatnonzero(power > power.max() / 100)
+    return samples[max(loud[0] - 10, 0) * hop : (loud[-1] + 10) * hop]
+
+
+def _timed(work: Callable[[], Outcome]) -> tuple[float, Outcome]:
+    seconds = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        outcome = work()
+        seconds.append(time.perf_counter() - start)
+    return median(seconds), outcome
+
+
+def _speeds(peer_seconds: float, seconds: float) -> list[str]:
+    return [f"{peer_seconds:.3f}", f"{seconds:.3f}", f"{peer_seconds / seconds:.1f}×"]
+
+
+if __name__ == "__main__":
+    main()
