@@ -85,9 +85,7 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
     run = partial(subprocess.run, check=True, capture_output=True)
     wholes = [[name, f"{_timed(partial(run, command))[0]:.2f}"] for name, command in processes.items()]
 
-    print(
-        f"{len(test)} files, {sum(map(len, sounds)) / SAMPLE_RATE:.0f} s in all, {JOBS} cores, medians of {REPEATS}."
-    )
+    print(f"{len(test)} files, {sum(map(len, sounds)) / SAMPLE_RATE:.0f} s in all, {JOBS} cores, medians of {REPEATS}.")
     print(f"Gaussians: Kaldi {kaldi_gaussians}, avsr {recognizer.model.audio.gaussians}.\n")
     print(table(["condition", "Kaldi WER", "avsr WER", "Kaldi s", "avsr s", "speed-up"], rows), end="\n\n")
     print(table(["whole process", "s"], wholes))

@@ -37,6 +37,8 @@ def run(settings: DecodeSettings) -> float | None:
     corpus = _load_corpus(settings.corpus, settings.cache) if settings.corpus else None
     recognizer = _load_recognizer(settings.model, settings.device, settings.cache)
     utterances = _utterances(settings, corpus, recognizer)
+    if recognizer.card.synthetic and not (corpus and corpus.synthetic):
+        log.info("This model was trained on synthetic data, and will not understand real speech.")
     if out := job_folder or settings.out:
         _claim(out, settings.overwrite)
 
@@ -89,8 +91,6 @@ def _check(settings: DecodeSettings, sweeping: bool) -> None:
 
 def _utterances(settings: DecodeSettings, corpus: Corpus | None, recognizer: Recognizer) -> list[Utterance]:
     if corpus is None:
-        if recognizer.card.synthetic:
-            log.info("This model was trained on synthetic data, and will not understand real speech.")
         return find_recordings(settings.input or Path())
     if not (utterances := corpus.part(settings.split)):
         raise AvsrError(f"The corpus has no {settings.split} split. Choose another split=, or split=all.")

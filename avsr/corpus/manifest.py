@@ -63,7 +63,7 @@ def _cells(file: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[st
     # Tab-separated transcripts often hold stray quotation marks, which must not swallow the following rows.
     tabs = delimiter == "\t"
     quote = None if tabs else '"'
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quotechar=quote, skipinitialspace=not tabs)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quotechar=quote, skipinitialspace=not tabs, strict=True)
     try:
         for raw in reader:
             cells = [cell.strip().strip('"') for cell in raw]

@@ -48,7 +48,9 @@ class GaussianMixtures(nn.Module):
         matrix = coefficients.permute(2, 1, 0).flatten(1) / math.log(2)
         rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // matrix.shape[1])
         shape = (self.weights.shape[1], len(coefficients))
-        return torch.cat([_sum_components((block @ matrix).unflatten(1, shape)) for block in powers(frames).split(rows)])
+        return torch.cat(
+            [_sum_components((block @ matrix).unflatten(1, shape)) for block in powers(frames).split(rows)]
+        )
 
 
 class MixtureStatistics:

@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import run
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # before any kernel is defined
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "AVSR_DATA" not in os.environ:
+        pytest.skip("AVSR_DATA is not set, so there are no real recordings")
+    return Path(os.environ["AVSR_DATA"])
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return torch.device(request.param)
+
+
+class Demo:
+    """A small training run on the synthetic corpus."""
+
+    def __init__(self, folder):
+        self.out, self.model = folder / "run", folder / "run/model"
+        self.corpus = ["corpus=synthetic", "corpus.utterances=120", f"corpus.path={folder}"]
+        self.process = run("train", *self.corpus, "noise.snrs=[clean,10,0]", "heads.landmarks=128", f"out={self.out}")
+        (self.manifest,) = folder.glob("synthetic*/utterances.tsv")
+        rows = [line.split("\t") for line in self.manifest.read_text().splitlines()[1:]]
+        self.texts = {self.manifest.parent / path: text for path, _, text in rows}
+        self.clips = list(self.texts)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    return Demo(tmp_path_factory.mktemp("demo"))

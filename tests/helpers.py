@@ -1,0 +1,50 @@
+import subprocess
+import sys
+import wave
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(program, *arguments, cwd=None, fails=False):
+    """Run train.py or decode.py as a user would."""
+    command = [sys.executable, ROOT / f"{program}.py", *arguments]
+    process = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert "Traceback" not in process.stderr, process.stderr
+    assert (process.returncode != 0) == fails, process.stderr
+    return process
+
+
+def write_wav(path, samples, rate=16000):
+    samples = np.atleast_2d(samples)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((len(samples), 2, rate, 0, "NONE", ""))
+        file.writeframes((samples.T * 2**15).round().astype("<i2").tobytes())
+    return path
+
+
+def write_video(path, pictures, milliseconds=None, samples=None, sound_start=0):
+    """A lossless Matroska file of RGB pictures, at 25 a second unless their times are given."""
+    with av.open(str(path), "w") as container:
+        height, width, _ = pictures[0].shape
+        video = container.add_stream("ffv1", width=width, height=height, pix_fmt="bgr0", time_base=Fraction(1, 1000))
+        audio = None if samples is None else container.add_stream("pcm_f32le", 16000, layout="mono")
+        for picture, time in zip(pictures, milliseconds or range(0, 40 * len(pictures), 40), strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts, frame.time_base = time, Fraction(1, 1000)
+            container.mux(video.encode(frame))
+        container.mux(video.encode(None))
+        if audio:
+            sound = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+            sound.sample_rate, sound.pts, sound.time_base = 16000, round(sound_start * 16000), Fraction(1, 16000)
+            container.mux([*audio.encode(sound), *audio.encode(None)])
+    return path
+
+
+def read_pictures(path):
+    with av.open(str(path)) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]

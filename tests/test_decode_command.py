@@ -1,0 +1,95 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import run
+
+from avsr import Recognizer
+
+SWEEP = ["split=dev", "fusion=bayesian,consonant", "fusion.lambda_a=0.01", "fusion.lambda_v=0.01,3", "noise.snr=0,10"]
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def test_one_file_prints_its_words_whatever_its_name(demo, tmp_path):
+    name = "l'été, clip (1).mp4"
+    shutil.copy(demo.clips[0], tmp_path / name)
+    assert (
+        run("decode", f"model={demo.model}", f"input={name}", cwd=tmp_path).stdout == demo.texts[demo.clips[0]] + "\n"
+    )
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_a_folder_is_decoded_past_a_bad_file(demo, tmp_path):
+    (tmp_path / "2024_01/deep").mkdir(parents=True)
+    shutil.copy(demo.clips[0], tmp_path / "2024_01/deep/a.mp4")
+    shutil.copy(demo.clips[1], tmp_path / "2024_01/z z.mp4")
+    (tmp_path / "2024_01/bad.mp4").write_text("not a video")
+    process = run("decode", f"model={demo.model}", "input=2024_01", "out=words", cwd=tmp_path, fails=True)
+    assert "bad.mp4 cannot be read" in process.stderr
+    first, second = list(demo.texts.values())[:2]
+    assert (tmp_path / "words/hyp.txt").read_text() == f"bad\ndeep/a {first}\nz z\t{second}\n"
+
+
+def test_the_saved_model_repeats_the_result_of_training(demo, tmp_path):
+    run("decode", f"model={demo.model}", *demo.corpus, "fusion=stack_consonant", "noise.snr=0", f"out={tmp_path}")
+    result = read_json(tmp_path / "results.json")
+    assert result["wer"] > 0 and len(result["speakers"]) == 4
+    assert result in read_json(demo.out / "results.json")["results"]
+
+
+def test_a_sweep_keeps_jobs_apart_and_saves_its_best_point(demo, tmp_path):
+    model = shutil.copytree(demo.model, tmp_path / "model")
+    arguments = ["-m", f"model={model}", *demo.corpus, *SWEEP, "out=sweep", "save_best=true"]
+    output = run("decode", *arguments, cwd=tmp_path).stdout
+
+    jobs = [read_json(tmp_path / f"sweep/{number}/results.json") for number in range(8)]
+    assert len({(job["fusion"], job["lambda_v"], job["snr"]) for job in jobs}) == 8
+    assert sum(line.startswith("|") for line in output.splitlines()) == 2 + 4
+    best = min((job for job in jobs if job["snr"] == 0), key=lambda job: job["wer"])
+    assert f"Best at 0 dB: fusion={best['fusion']} fusion.lambda_a=0.01 fusion.lambda_v=3 " in output
+    assert "edge: widen lambda_v" in output and not (tmp_path / "sweep/.scores").exists()
+
+    run("decode", f"model={model}", *demo.corpus, "split=dev", "noise.snr=0", "out=again", cwd=tmp_path)
+    assert read_json(tmp_path / "again/results.json") == best | {"fusion": "best"}
+    assert Recognizer.load(model).tuning.conditions[0] == Recognizer.load(demo.model).tuning.conditions[0]
+    assert "overwrite=true" in run("decode", *arguments, cwd=tmp_path, fails=True).stderr
+
+
+COUNT_SCORING = """
+from avsr.cli.decode import main
+from avsr.model.system import Model
+
+score = Model.score
+Model.score = lambda *arguments: print("scored") or score(*arguments)
+main()
+"""
+
+
+def test_a_sweep_scores_each_snr_once(demo, tmp_path):
+    command = [sys.executable, "-c", COUNT_SCORING, "-m", f"model={demo.model}", *demo.corpus, *SWEEP]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).splitlines().count("scored") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("input=a.mp4 fusion.lamda_a=1", "Did you mean fusion.lambda_a?"),
+        ("input=a.mp4 fusion=bayes", "There is no fusion=bayes."),
+        ("input=a.mp4 fusion.lambda_v=-1", "fusion.lambda_v=-1 is not allowed."),
+        ("input=a.mp4 device=gpu", "Use auto, cpu, cuda"),
+        ("input=a.mp4", "a.mp4 does not exist."),
+        ("", "either input="),
+        ("input=a.mp4 noise.file=n.wav", "needs noise.snr="),
+        ("CORPUS corpus.seed=0 corpus.test_speakers=[m1]", "The model was trained on"),
+        ("-m CORPUS fusion=audio noise.snr=0 save_best=true", "needs a sweep on dev"),
+    ],
+)
+def test_a_wrong_option_gets_one_line(arguments, message, demo, tmp_path):
+    words = [word for argument in arguments.split() for word in (demo.corpus if argument == "CORPUS" else [argument])]
+    errors = run("decode", f"model={demo.model}", *words, cwd=tmp_path, fails=True).stderr
+    assert message in errors and len(errors.splitlines()) == 1

@@ -1,0 +1,39 @@
+"""Real video, end to end, on a part of GRID."""
+
+import json
+
+import pytest
+from helpers import run
+
+from avsr import Recognizer
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    part = tmp_path_factory.mktemp("grid")
+    (part / "s1").symlink_to(data / "grid/s1")
+    (part / "splits").mkdir()
+    for split in ("train", "dev", "test"):
+        names = (data / f"grid/splits/{split}.txt").read_text().split()
+        (part / f"splits/{split}.txt").write_text("\n".join(names[::2]))
+    noise = [f"noise.train_file={data}/noise/babble_train.flac", f"noise.file={data}/noise/babble_test.flac"]
+    corpus = ["corpus=grid", f"corpus.path={part}"]
+    run("train", *corpus, "experiment=tbm_paper", *noise, "noise.snrs=[clean,9.55]", f"out={part}/run")
+    return part / "run"
+
+
+def test_fusion_beats_audio_in_babble_and_costs_little_on_clean_audio(trained):
+    wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((trained / "results.json").read_text())["results"]}
+    assert wer["audio", "clean"] < 4
+    for mode in ("bayesian", "consonant", "stack", "stack_consonant", "auto"):
+        assert wer[mode, 9.55] < 0.7 * wer["audio", 9.55], mode
+    for mode in ("bayesian", "consonant"):
+        assert wer[mode, "clean"] <= wer["audio", "clean"] + 1, mode
+
+
+def test_the_corpus_own_mpg_files_decode_like_their_re_encodings(trained, data):
+    recognizer = Recognizer.load(trained / "model")
+    originals = sorted((data / "grid/original").glob("*.mpg"))
+    transcripts = recognizer.transcribe(originals, "bayesian")
+    assert transcripts[0].text == "bin blue at f two now"
+    assert transcripts == recognizer.transcribe([data / f"grid/s1/{path.stem}.mp4" for path in originals], "bayesian")

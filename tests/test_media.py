@@ -1,0 +1,61 @@
+import av
+import numpy as np
+import pytest
+from helpers import write_video, write_wav
+
+from avsr import AvsrError
+from avsr.corpus import Utterance
+from avsr.media import Streams, probe, read_frames, read_sound
+from avsr.recording import Recording
+
+
+def tone(rate):
+    return 0.9 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
+
+
+def test_any_rate_and_layout_becomes_16_khz_mono_without_clipping(tmp_path):
+    samples = read_sound(write_wav(tmp_path / "a.wav", [tone(44100), tone(44100)], 44100)).samples
+    assert len(samples) == 16000
+    np.testing.assert_allclose(samples[100:-100], np.sqrt(2) * tone(16000)[100:-100], atol=1e-2)
+
+
+def test_streams_keep_their_own_timestamps(tmp_path):
+    pictures = [np.full((16, 16, 3), grey, np.uint8) for grey in (10, 100, 200)]
+    path = write_video(tmp_path / "a.mkv", pictures, [100, 140, 300], tone(16000), sound_start=0.25)
+    assert [(frame.time, frame.grey()[0, 0]) for frame in read_frames(path)] == [(0.1, 10), (0.14, 100), (0.3, 200)]
+    times = Recording(Utterance("a", path), read_sound(path)).times
+    assert times[[0, 1, -1]].tolist() == pytest.approx([0.25, 0.26, 1.25])
+
+
+def test_a_missing_stream_is_no_error(tmp_path):
+    sound = write_wav(tmp_path / "a.wav", tone(16000))
+    video = write_video(tmp_path / "a.mkv", [np.zeros((16, 16, 3), np.uint8)])
+    assert (probe(sound), list(read_frames(sound))) == (Streams(audio=True, video=False), [])
+    assert (probe(video), read_sound(video)) == (Streams(audio=False, video=True), None)
+
+
+def test_a_rotated_video_is_shown_upright(tmp_path):
+    upright = np.zeros((32, 64), np.uint8)
+    upright[:16, :32] = 255
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("mpeg4", 25, width=32, height=64)
+        stream.set_display_rotation(90)  # anticlockwise
+        frame = av.VideoFrame.from_ndarray(np.rot90(upright, -1).copy(), "gray")
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    (frame,) = read_frames(tmp_path / "a.mp4")
+    assert np.array_equal(frame.grey() > 128, upright > 128)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(None, "is not a file"), (b"", "cannot be read"), (b"hi", "cannot be")]
+)
+def test_a_bad_file_is_named(content, message, tmp_path):
+    if content is not None:
+        (tmp_path / "bad.mp4").write_bytes(content)
+    with pytest.raises(AvsrError, match=rf"bad\.mp4 {message}"):
+        read_sound(tmp_path / "bad.mp4")
+
+
+def test_a_recording_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(AvsrError, match=r"long\.wav is longer than the limit of 300 seconds"):
+        probe(write_wav(tmp_path / "long.wav", np.zeros(301 * 8000), 8000))
