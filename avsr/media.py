@@ -89,7 +89,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
     with _open(path, MAX_SECONDS) as container:
         if (stream := _video_stream(container)) is None:
             return
-        stream.thread_count = 1  # callers read one file on each core
+        stream.cctx.thread_count = 1  # callers read one file on each core
         pixel_aspect = float(stream.sample_aspect_ratio or 1)
         period = 1 / float(stream.guessed_rate or 25)
         converters = {"gray": VideoReformatter(), "rgb24": VideoReformatter()}
@@ -113,7 +113,7 @@ def _open(path: Path, max_seconds: float) -> Iterator[InputContainer]:
     if path.suffix.lower() == ".wav":
         options["max_probe_packets"] = "1"  # looking for DTS hidden in the PCM takes longer than recognition
     try:
-        with av.open(str(path.absolute()), container_options=options, metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), container_options=options) as container:
             _check_duration(path, (container.duration or 0) / av.time_base, max_seconds)
             yield container
     except av.FFmpegError as error:

@@ -46,6 +46,14 @@ def test_a_rotated_video_is_shown_upright(tmp_path):
     assert np.array_equal(frame.grey() > 128, upright > 128)
 
 
+def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
+    plain = write_wav(tmp_path / "plain.wav", tone(16000))
+    tags = b"INFOINAM" + (4).to_bytes(4, "little") + "Zoé\0".encode("latin-1")
+    body = plain.read_bytes()[8:] + b"LIST" + len(tags).to_bytes(4, "little") + tags
+    (tmp_path / "tagged.wav").write_bytes(b"RIFF" + len(body).to_bytes(4, "little") + body)
+    assert np.array_equal(read_sound(tmp_path / "tagged.wav").samples, read_sound(plain).samples)
+
+
 @pytest.mark.parametrize(
     ("content", "message"), [(None, "is not a file"), (b"", "cannot be read"), (b"hi", "cannot be")]
 )
