@@ -5,12 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,11 +22,10 @@ from avsr.report import snr_label, table
 from avsr.scoring import evaluate
 from avsr.settings import CLEAN
 from benchmarks.kaldi import JOBS, Kaldi
+from benchmarks.timing import REPEATS, timed
 
 SNRS = (CLEAN, 26, 18.9, 13.8, 9.55, 5, 0, -5)
 BEAM, CLEAN_BEAM = 120, 30  # in babble, a narrower beam makes Kaldi lose the end of the sentence
-REPEATS = 3
-Outcome = TypeVar("Outcome")
 
 
 def main() -> None:
@@ -59,8 +55,8 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
     for snr in progress(SNRS, "Timing"):
         name = f"conditions{snr:g}"
         files = kaldi.add_set(name, test, (babble.add_to(s, u.id, snr) for u, s in zip(test, sounds, strict=True)))
-        peer_seconds, heard = _timed(partial(kaldi.decode, name, CLEAN_BEAM if snr == CLEAN else BEAM))
-        seconds, transcripts = _timed(partial(recognizer.transcribe, files, "audio"))
+        peer_seconds, heard = timed(partial(kaldi.decode, name, CLEAN_BEAM if snr == CLEAN else BEAM))
+        seconds, transcripts = timed(partial(recognizer.transcribe, files, "audio"))
         peer_wer = evaluate(test, [heard.get(utterance.id, []) for utterance in test]).wer
         wer = evaluate(test, [transcript.words for transcript in transcripts]).wer
         totals += peer_seconds, seconds
@@ -68,8 +64,8 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
     rows.append(["all eight", "", "", *_speeds(*totals)])
 
     few = kaldi.add_set("few", test[:JOBS], sounds[:JOBS])
-    peer_seconds, _ = _timed(partial(kaldi.decode, "few", CLEAN_BEAM))
-    seconds, _ = _timed(partial(recognizer.transcribe, few, "audio"))
+    peer_seconds, _ = timed(partial(kaldi.decode, "few", CLEAN_BEAM))
+    seconds, _ = timed(partial(recognizer.transcribe, few, "audio"))
     rows.append([f"{JOBS} clean files", "", "", *_speeds(peer_seconds, seconds)])
 
     everything = work / "everything"
@@ -83,9 +79,9 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
         "decode.py, all eight conditions": [*decode, f"input={everything}"],
     }
     run = partial(subprocess.run, check=True, capture_output=True)
-    wholes = [[name, f"{_timed(partial(run, command))[0]:.2f}"] for name, command in processes.items()]
+    wholes = [[name, f"{timed(partial(run, command))[0]:.2f}"] for name, command in processes.items()]
 
-    print(f"{len(test)} files, {sum(map(len, sounds)) / SAMPLE_RATE:.0f} s in all, {JOBS} cores, medians of {REPEATS}.")
+    print(f"{len(test)} files, {sum(map(len, sounds)) / SAMPLE_RATE:.0f} s a set, {JOBS} cores, medians of {REPEATS}.")
     print(f"Gaussians: Kaldi {kaldi_gaussians}, avsr {recognizer.model.audio.gaussians}.\n")
     print(table(["condition", "Kaldi WER", "avsr WER", "Kaldi s", "avsr s", "speed-up"], rows), end="\n\n")
     print(table(["whole process", "s"], wholes))
@@ -101,15 +97,6 @@ def _trim(samples: np.ndarray) -> np.ndarray:
     power = np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).mean(1)
     loud = np.flatnonzero(power > power.max() / 100)
     return samples[max(loud[0] - 10, 0) * hop : (loud[-1] + 10) * hop]
-
-
-def _timed(work: Callable[[], Outcome]) -> tuple[float, Outcome]:
-    seconds = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        outcome = work()
-        seconds.append(time.perf_counter() - start)
-    return median(seconds), outcome
 
 
 def _speeds(peer_seconds: float, seconds: float) -> list[str]:
