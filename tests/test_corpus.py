@@ -54,6 +54,8 @@ def test_a_listed_clip_that_is_absent_is_named(tmp_path):
         '\ufeffText,PATH,\r\n\r\n"Hello, there",my clips/é.mp4,\r\n,b.wav,\r\n,,\r\n',
         "path; text\nmy clips\\é.mp4; Hello, there\nb.wav;",
         '"path"\t"text"\n"my clips/é.mp4"\t"Hello there"\n"b.wav"\t""\n',
+        '"path";"text"\n"my clips/é.mp4";"Hello\nthere"\n"b.wav";""\n',
+        "sep=,\nMy recordings,\n\npath,text\nmy clips/é.mp4,Hello there\nb.wav,\n",
     ],
 )
 def test_manifests_as_people_save_them(text, tmp_path):
@@ -68,7 +70,9 @@ def test_manifests_as_people_save_them(text, tmp_path):
     ("content", "message"),
     [
         (b"file,words\na.wav,hi", "columns 'path' and 'text'"),
-        (b"path,text\na.wav,hi, there", "line 2: 3 cells under 2 columns"),
+        (b"a.wav,hi\npath,text\nz.wav,hi", "header row above its recordings"),
+        (b"Title\npath,text\na.wav,hi, there", "line 3: 3 cells under 2 columns.* quote any ','"),
+        (b'path\ttext\na.wav\t"hi\nthere"', "line 3: .* keep tabs and line breaks out"),
         (b'path,text\na.wav,"hi\nb.wav,there\n', "quotation marks"),
         (b"path,text,split\na.wav,hi,train\nb.wav,hi,", "line 3: the split is ''"),
         (b"path,text,split\na.wav,hi,train\n./a.wav,hi,test", "line 3: .* already on line 2"),

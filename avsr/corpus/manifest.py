@@ -1,10 +1,11 @@
 """A table of recordings: `path` and `text`, and optionally `id`, `speaker` and `split`."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from avsr.corpus.folder import MEDIA_SUFFIXES
 from avsr.corpus.utterance import Corpus, Utterance
 from avsr.errors import AvsrError
 from avsr.files import read_text
@@ -37,14 +38,10 @@ def read_manifest(file: Path) -> Corpus:
 
 
 def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    text = read_text(file)
-    for delimiter in "\t,;":
-        rows = _cells(file, text, delimiter)
-        header = [name.lower() for name in next((cells for _, cells in rows), [])]
-        if {"path", "text"} <= set(header):
-            break
-    else:
-        raise AvsrError(f"{file} must begin with a header row that names the columns 'path' and 'text'. Add one.")
+    lines = read_text(file).split("\n")
+    skipped, delimiter = _find_header(file, lines)
+    rows = _cells(file, [""] * skipped + lines[skipped:], delimiter)
+    header = [name.lower() for name in next(rows)[1]]
     if twice := [name for name in COLUMNS if header.count(name) > 1]:
         raise AvsrError(f"{file} has two columns named '{twice[0]}'. Rename one.")
 
@@ -52,18 +49,38 @@ def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
         header.pop()
     for line, cells in rows:
         if len(cells) < len(header) or any(cells[len(header) :]):
+            remedy = "keep tabs and line breaks out of" if delimiter == "\t" else f"quote any {delimiter!r} in"
             raise AvsrError(
                 f"{file}, line {line}: {len(cells)} cells under {len(header)} columns. "
-                f"Give each column a cell, and put quotes around a cell that holds {delimiter!r}."
+                f"Give each column a cell, and {remedy} the cells."
             )
         yield line, dict(zip(header, cells, strict=False))
 
 
-def _cells(file: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:
+    """How many lines come before the header, and its delimiter. A title may come first, but no recording."""
+    for skipped, line in enumerate(lines):
+        for delimiter in "\t,;":
+            cells = {cell.strip().strip('"') for cell in line.lower().split(delimiter)}
+            if {"path", "text"} <= cells:
+                return skipped, delimiter
+        if MEDIA_SUFFIXES.intersection(re.findall(r"\.\w+", line.lower())):
+            break
+    raise AvsrError(
+        f"{file} needs a header row above its recordings that names the columns 'path' and 'text'. Add one."
+    )
+
+
+def _cells(file: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     # Tab-separated transcripts often hold stray quotation marks, which must not swallow the following rows.
     tabs = delimiter == "\t"
-    quote = None if tabs else '"'
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quotechar=quote, skipinitialspace=not tabs, strict=True)
+    reader = csv.reader(
+        (line + "\n" for line in lines),
+        delimiter=delimiter,
+        quotechar=None if tabs else '"',
+        skipinitialspace=not tabs,
+        strict=True,
+    )
     try:
         for raw in reader:
             cells = [cell.strip().strip('"') for cell in raw]
