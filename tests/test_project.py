@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,3 +31,10 @@ def test_a_notebook_prints_what_it_shows(notebook, capsys):
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
             assert capsys.readouterr().out == "".join(line for output in cell["outputs"] for line in output["text"])
+
+
+def test_the_manuals_evidence_example_reaches_the_heads_with_its_gradients():
+    (example,) = re.findall(r"```python\n(import torch.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    names = {}
+    exec(example, names)
+    assert all(parameter.grad.any() for part in ("reader", "fusion") for parameter in names[part].parameters())
