@@ -16,6 +16,7 @@ from avsr.errors import AvsrError
 
 SAMPLE_RATE = 16_000
 FRAME_RATE = 100  # of the features of both streams
+MAX_JITTER = 0.03  # seconds by which an audio timestamp may be late before it marks a gap
 MAX_SECONDS = 300  # of an utterance: exact search keeps a score for every frame and node
 
 
@@ -69,16 +70,22 @@ def read_sound(path: Path, max_seconds: float = MAX_SECONDS) -> Sound | None:
     with _open(path, max_seconds) as container:
         if not container.streams.audio:
             return None
-        frames: list[av.AudioFrame] = []
-        seconds = 0.0
+        pieces: list[np.ndarray] = []
+        unbroken: list[av.AudioFrame] = []
+        start, seconds = None, 0.0
         for frame in container.decode(audio=0):
-            frames.append(frame)
-            seconds += frame.samples / frame.sample_rate
+            start = (frame.time or 0.0) if start is None else start
+            gap = 0.0 if frame.time is None else frame.time - start - seconds
+            gap *= gap > MAX_JITTER
+            seconds += gap + frame.samples / frame.sample_rate
             _check_duration(path, seconds, max_seconds)
-        if not frames:
+            if gap:  # a dropout must not pull the later sound ahead of the lips
+                pieces += [_resample(unbroken), np.zeros(round(gap * SAMPLE_RATE), np.float32)]
+                unbroken = []
+            unbroken.append(frame)
+        if start is None:
             return None
-        start = frames[0].time or 0.0
-        samples = _resample(frames)
+        samples = np.concatenate([*pieces, _resample(unbroken)])
     if not np.isfinite(samples).all():
         raise AvsrError(f"{path} has samples that are not finite numbers. Export it again.")
     return Sound(samples, start)

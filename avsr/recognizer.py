@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
 
+import torch
+
 from avsr.audio.noise import Babble
 from avsr.corpus import Utterance
 from avsr.device import choose_device
@@ -45,10 +47,10 @@ class Recognizer:
     cache: Path | None = None
 
     @classmethod
-    def load(cls, path: File, device: str = "auto", cache: File | None = None) -> Self:
+    def load(cls, path: File, device: str | torch.device = "auto", cache: File | None = None) -> Self:
         """Open a model's folder. Mouths are cached in `cache`, or else in the user's cache folder."""
         model, card, tuning = load_model(Path(path))
-        return cls(model.to(choose_device(device)), card, tuning, Path(cache) if cache else None)
+        return cls(model.to(choose_device(str(device))), card, tuning, Path(cache) if cache else None)
 
     def transcribe(
         self,

@@ -4,7 +4,16 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PlainSerializer, PositiveInt
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PositiveInt,
+    StrictBool,
+)
 
 CLEAN = math.inf
 Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant"]
@@ -83,7 +92,7 @@ class TuningSettings(Record):
 
 
 class RunSettings(Record):
-    overwrite: bool
+    overwrite: StrictBool
     device: str
     cache: Path | None
 
@@ -120,4 +129,4 @@ class DecodeSettings(RunSettings):
     out: Path | None
     fusion: Fusion
     noise: DecodeNoiseSettings
-    save_best: bool
+    save_best: StrictBool

@@ -60,6 +60,18 @@ def test_a_sweep_keeps_jobs_apart_and_saves_its_best_point(demo, tmp_path):
     assert "overwrite=true" in run("decode", *arguments, cwd=tmp_path, fails=True).stderr
 
 
+def test_other_runs_results_are_left_alone(demo, tmp_path):
+    others = [tmp_path / name for name in ("old/0/job.json", "old/0/hyp.txt", "mine/results.json")]
+    for file in others:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
+    clip = [f"model={demo.model}", f"input={demo.clips[0]}"]
+    run("decode", "-m", *clip, "fusion=audio,video", "out=.", cwd=tmp_path)
+    assert "another kind of run" in run("decode", *clip, "out=mine", cwd=tmp_path, fails=True).stderr
+    assert "exists already" in run("train", *demo.corpus, "out=mine", cwd=tmp_path, fails=True).stderr
+    assert [file.read_text() for file in others] == ["mine"] * 3
+
+
 COUNT_SCORING = """
 from avsr.cli.decode import main
 from avsr.model.system import Model
@@ -84,6 +96,9 @@ def test_a_sweep_scores_each_snr_once(demo, tmp_path):
         ("input=a.mp4 device=gpu", "Use auto, cpu, cuda"),
         ("input=a.mp4", "a.mp4 does not exist."),
         ("", "either input="),
+        ("a.mp4", "as in input=clip.mp4"),
+        ("input=", "input= is empty."),
+        ("-m CORPUS fusion=audio,video save_best=no", "save_best=no is not allowed. Write true or false."),
         ("input=a.mp4 noise.file=n.wav", "needs noise.snr="),
         ("CORPUS corpus.seed=0 corpus.test_speakers=[m1]", "The model was trained on"),
         ("-m CORPUS fusion=audio noise.snr=0 save_best=true", "needs a sweep on dev"),

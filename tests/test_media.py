@@ -27,6 +27,16 @@ def test_streams_keep_their_own_timestamps(tmp_path):
     assert times[[0, 1, -1]].tolist() == pytest.approx([0.25, 0.26, 1.25])
 
 
+def test_a_gap_in_the_audio_keeps_what_follows_in_its_place(tmp_path):
+    with av.open(str(tmp_path / "a.mka"), "w") as container:
+        stream = container.add_stream("pcm_f32le", 16000, layout="mono")
+        for start in (0, 1600, 8000):
+            frame = av.AudioFrame.from_ndarray(np.ones((1, 1600), np.float32), "flt", "mono")
+            frame.sample_rate, frame.pts = 16000, start
+            container.mux(stream.encode(frame))
+    assert read_sound(tmp_path / "a.mka").samples.tolist() == [1] * 3200 + [0] * 4800 + [1] * 1600
+
+
 def test_a_missing_stream_is_no_error(tmp_path):
     sound = write_wav(tmp_path / "a.wav", tone(16000))
     video = write_video(tmp_path / "a.mkv", [np.zeros((16, 16, 3), np.uint8)])

@@ -50,6 +50,13 @@ def test_every_bad_file_is_named_before_training(demo, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_video_with_no_face_is_not_taken_for_an_audio_corpus(demo, tmp_path):
+    rows = [f"{clip}\t{text}" for clip, text in list(demo.texts.items())[:12]]
+    (tmp_path / "m.tsv").write_text("\n".join(["path\ttext", *rows]))
+    errors = run("train", "corpus=manifest", "corpus.path=m.tsv", cwd=tmp_path, fails=True).stderr
+    assert "No training video shows a face" in errors and "corpus.mouth_only=true" in errors
+
+
 def test_a_word_with_no_pronunciation_is_named(tmp_path):
     (tmp_path / "m.tsv").write_text("path\ttext\nclip.mp4\tone zorblat\n")
     errors = run("train", "corpus=manifest", "corpus.path=m.tsv", cwd=tmp_path, fails=True).stderr
@@ -71,6 +78,8 @@ def test_a_model_is_not_overwritten_unasked(demo):
         ("corpus=synthetic experiment=tbm", "Choose from tbm_paper."),
         ("corpus=synthetic hmm.components=0", "hmm.components=0 is not allowed."),
         ("corpus=synthetic +hmm.component=3", "hmm.component=3 is not allowed."),
+        ("corpus=synthetic noise.snrs=5", "Write a list: [5]"),
+        ("corpus=grid corpus.utterances=5", "There is no option corpus.utterances."),
         ("corpus=grid corpus.path=nowhere", "nowhere is not a folder."),
     ],
 )

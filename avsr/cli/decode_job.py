@@ -104,8 +104,10 @@ def _utterances(settings: DecodeSettings, corpus: Corpus | None, recognizer: Rec
 
 
 def _claim(out: Path, overwrite: bool) -> None:
-    if (out / "results.md").exists() and not overwrite:
-        raise AvsrError(f"{out} holds the results of a training run or a sweep. Choose another out=.")
+    """An earlier decoding may be replaced unasked, and nothing else."""
+    foreign = (out / "results.md").exists() or ((out / "results.json").exists() and not (out / "hyp.txt").exists())
+    if foreign and not overwrite:
+        raise AvsrError(f"{out} holds the results of another kind of run. Choose another out=, or add overwrite=true.")
     out.mkdir(parents=True, exist_ok=True)
 
 

@@ -4,6 +4,7 @@ import difflib
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from avsr.settings import Record
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 PATHS = {"cache", "corpus.path", "input", "lexicon", "lm", "model", "noise.file", "noise.train_file", "out"}
+FLAGS_WITH_VALUES = {"-c", "--cfg", "-p", "--package", "-i", "--info", "-sc", "--shell-completion"}
 Settings = TypeVar("Settings", bound=Record)
 
 OmegaConf.register_new_resolver("either", lambda chosen, default: chosen or default, replace=True)
@@ -63,7 +65,8 @@ def parse_settings(config: DictConfig, schema: type[Settings]) -> Settings:
         name = ".".join(part for part in problem["loc"] if isinstance(part, str) and part.isidentifier())
         if problem["type"] == "missing":
             raise AvsrError(f"{name}= is required. Choose from {', '.join(_choices(name))}.") from None
-        raise AvsrError(f"{name}={problem['input']} is not allowed. {problem['msg']}.") from None
+        remedy = f"Write a list: [{problem['input']}]" if problem["type"] == "tuple_type" else problem["msg"]
+        raise AvsrError(f"{name}={problem['input']} is not allowed. {remedy}.") from None
 
 
 def _quote_path(argument: str, sweeping: bool) -> str:
@@ -78,6 +81,10 @@ def _quote_path(argument: str, sweeping: bool) -> str:
 
 def _refuse_unknown_options(program: str, arguments: Sequence[str]) -> None:
     """Hydra's own advice for a misspelt key is to append it with +, which helps nobody."""
+    for before, argument in pairwise(["", *arguments]):
+        if "=" not in argument and not argument.startswith(("-", "~")) and before not in FLAGS_WITH_VALUES:
+            example = "input=clip.mp4" if program == "decode" else "out=runs/a"
+            raise AvsrError(f"'{argument}' is not an option. Write key=value with no spaces, as in {example}.")
     given = dict(argument.split("=", 1) for argument in arguments if re.match(r"(?!hydra[./])[\w.-]+=", argument))
     config: Any = OmegaConf.merge(*(OmegaConf.load(CONFIGS / f"{name}.yaml") for name in ("common", program)))
     groups = {
@@ -87,10 +94,13 @@ def _refuse_unknown_options(program: str, arguments: Sequence[str]) -> None:
         for choice in re.split(r"\s*,\s*", given[group]) if "(" not in given[group] else []:
             if choice not in (*_choices(group), "null"):
                 raise AvsrError(f"There is no {group}={choice}. Choose from {', '.join(_choices(group))}.")
-    config.corpus = OmegaConf.merge(*(OmegaConf.load(file) for file in (CONFIGS / "corpus").iterdir()))
+    layouts = [given["corpus"]] if given.get("corpus") in _choices("corpus") else _choices("corpus")
+    config.corpus = OmegaConf.merge(*(OmegaConf.load(CONFIGS / f"corpus/{layout}.yaml") for layout in layouts))
 
     known = {*groups, *_keys(OmegaConf.to_container(config))}
-    for key in given:
+    for key, value in given.items():
+        if key in PATHS and not value:
+            raise AvsrError(f"{key}= is empty. Give it a path.")
         if key.startswith("corpus.") and "corpus" not in given:
             raise AvsrError(f"{key}= needs corpus= too. Choose from {', '.join(_choices('corpus'))}.")
         if key not in known and not key.startswith("-"):

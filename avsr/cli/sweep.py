@@ -19,6 +19,7 @@ from avsr.report import Result, Results, conditions_note, snr_label, table
 from avsr.settings import Record
 
 JOB_FILE = "job.json"
+OUTPUTS = (JOB_FILE, "hyp.txt", "results.json", "results.md")
 SCORE_CACHE = ".scores"
 WEIGHTS = ("lambda_a", "lambda_v")
 TUNABLE = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}
@@ -38,13 +39,14 @@ class SweepCallback(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
         with plain_errors():
-            if any((folder / name).exists() for name in (f"0/{JOB_FILE}", "results.json")) and not config.overwrite:
-                raise AvsrError(f"{folder} holds earlier results. Choose another out=, or add overwrite=true.")
-            if config.save_best and (others := _swept_keys(config.hydra.overrides.task) - TUNABLE):
+            if _is_on(config, "save_best") and (others := _swept_keys(config.hydra.overrides.task) - TUNABLE):
                 raise AvsrError(f"save_best=true cannot keep a choice of {min(others)}. Give it one value.")
-            for earlier in list(folder.glob(f"**/{JOB_FILE}")):
-                for name in (JOB_FILE, "hyp.txt", "results.json"):
-                    earlier.with_name(name).unlink(missing_ok=True)
+            places = [folder, *(job for job in folder.glob("*") if job.name.isdigit())]
+            earlier = [place / name for place in places for name in OUTPUTS if (place / name).exists()]
+            if earlier and not _is_on(config, "overwrite"):
+                raise AvsrError(f"{folder} holds earlier results. Choose another out=, or add overwrite=true.")
+            for file in earlier:
+                file.unlink()
         shutil.rmtree(folder / SCORE_CACHE, ignore_errors=True)
         atexit.register(shutil.rmtree, folder / SCORE_CACHE, ignore_errors=True)
 
@@ -53,13 +55,21 @@ class SweepCallback(Callback):
             _summarise(Path(config.hydra.sweep.dir), config)
 
 
+def _is_on(config: DictConfig, option: str) -> bool:
+    """To Hydra, `no` is a string, and so true."""
+    if not isinstance(config[option], bool):
+        raise AvsrError(f"{option}={config[option]} is not allowed. Write true or false.")
+    return config[option]
+
+
 def _swept_keys(overrides: Sequence[str]) -> set[str]:
     parsed = OverridesParser.create().parse_overrides(list(overrides))
     return {override.key_or_group for override in parsed if override.is_sweep_override()}
 
 
 def _summarise(folder: Path, config: DictConfig) -> None:
-    files = sorted(folder.glob(f"**/{JOB_FILE}"), key=lambda file: (len(str(file)), file))
+    numbered = (file for file in folder.glob(f"*/{JOB_FILE}") if file.parent.name.isdigit())
+    files = sorted(numbered, key=lambda file: int(file.parent.name))
     jobs = [Job.model_validate_json(read_text(file)) for file in files]
     if results := [job.result for job in jobs if job.result]:
         summary = "\n\n".join([conditions_note(results), _table(jobs), "\n".join(_best_points(results))])

@@ -1,5 +1,6 @@
 """Exact Viterbi in Triton, an utterance to a program. `cpu.py` is its twin."""
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -13,6 +14,11 @@ TRELLIS_CELLS = 2**29  # 2 GB a launch
 
 
 def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
+    with torch.cuda.device_of(scores):  # Triton launches on the current device, wherever the tensors are
+        _launch(graph, scores, paths)
+
+
+def _launch(graph: Graph, scores: Tensor, paths: Paths) -> None:
     sizes = (paths.first_frame.diff() + 1) * graph.first_node.diff()
     first_cell = offsets(sizes)
     launches = (first_cell[:-1] // TRELLIS_CELLS).unique_consecutive(return_counts=True)[1].tolist()

@@ -33,8 +33,9 @@ log = logging.getLogger(__name__)
 def train(settings: TrainSettings) -> list[Result]:
     """Write `out`/model, and return its results on the test split."""
     folder = settings.out / "model"
-    if folder.exists() and not settings.overwrite:
-        raise AvsrError(f"{folder} exists already. Choose another out=, or add overwrite=true.")
+    for output in (folder, settings.out / "results.json"):
+        if output.exists() and not settings.overwrite:
+            raise AvsrError(f"{output} exists already. Choose another out=, or add overwrite=true.")
     device = choose_device(settings.device)
     corpus = load_corpus(settings.corpus, settings.cache)
     language = prepare_language(corpus, settings)
@@ -50,7 +51,13 @@ def train(settings: TrainSettings) -> list[Result]:
     dev = corpus.part("dev")
     dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
     dev_batches = list(_read(reader, dev, "Reading dev"))
-    model = _estimate(_read(reader, corpus.part("train"), "Reading train"), language, device, settings)
+    train_batches = list(_read(reader, corpus.part("train"), "Reading train"))
+    if reader.video and not any(recording.mouths for batch in train_batches for recording in batch):
+        raise AvsrError(
+            "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
+            "For an audio-only model, list audio files."
+        )
+    model = _estimate(train_batches, language, device, settings)
     tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning)
     card = Card(
         synthetic=corpus.synthetic,
@@ -81,7 +88,7 @@ def _read(reader: Reader, utterances: Sequence[Utterance], description: str) -> 
 
 
 def _estimate(
-    recordings: Iterator[list[Recording]], language: Language, device: torch.device, settings: TrainSettings
+    recordings: Sequence[list[Recording]], language: Language, device: torch.device, settings: TrainSettings
 ) -> Model:
     cepstra, inventory, hmm = Cepstra().to(device), Inventory(), settings.hmm
     batches = [Batch.prepare(group, cepstra([r.samples for r in group]), language, inventory) for group in recordings]
