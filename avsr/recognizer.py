@@ -12,10 +12,12 @@ from avsr.audio.noise import Babble
 from avsr.corpus import Utterance
 from avsr.device import choose_device
 from avsr.errors import AvsrError, some_of
+from avsr.media import FRAME_RATE
 from avsr.model.modes import MODES, Point, Tuning
 from avsr.model.scores import Scored, Scores
 from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
+from avsr.model.words import FoundWords, Word
 from avsr.recording import Reader
 from avsr.settings import Fusion, Mode
 
@@ -25,11 +27,16 @@ File = str | PathLike[str]
 @dataclass(frozen=True)
 class Transcript:
     id: str
-    words: tuple[str, ...] = ()
+    timed_words: tuple[Word, ...] = ()
     point: Point | None = None  # the mode and weights that were used
     snr: float | None = None  # that they were tuned for
     missing: Literal["audio", "video"] | None = None  # a stream that the mode wanted and the file lacks
+    offset: float = 0.0  # seconds by which the video was found to be late
     error: str | None = None  # why there are no words
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(word.text for word in self.timed_words)
 
     @property
     def text(self) -> str:
@@ -55,7 +62,7 @@ class Recognizer:
     def transcribe(
         self,
         files: File | Iterable[File],
-        fusion: Fusion | Mode | Literal["auto"] = "auto",
+        fusion: Fusion | Mode = "auto",
         *,
         mouth_only: bool | None = None,
         keep_going: bool = False,
@@ -66,9 +73,9 @@ class Recognizer:
         keep_going: for a file that cannot be decoded, return a transcript with an `error` instead of raising it.
         """
         if isinstance(fusion, str):
-            if fusion not in ("auto", *MODES):
-                raise AvsrError(f"There is no fusion mode '{fusion}'. Choose from auto, {some_of(MODES)}.")
-            fusion = Fusion(mode=None if fusion == "auto" else fusion)
+            if fusion not in MODES:
+                raise AvsrError(f"There is no fusion mode '{fusion}'. Choose from {some_of(MODES)}.")
+            fusion = Fusion(mode=fusion)
         paths = [Path(file) for file in ([files] if isinstance(files, str | PathLike) else files)]
         transcripts = []
         for scores in self.score([Utterance(path.stem, path) for path in paths], self.modes_for(fusion), mouth_only):
@@ -80,9 +87,12 @@ class Recognizer:
 
     def modes_for(self, fusion: Fusion) -> list[Mode]:
         """The modes that decoding with `fusion` may come to use."""
+        fusion = self._resolve(fusion)
         if fusion.mode is None:
             best = {condition.best for condition in self.tuning.conditions}
             return [mode for mode in self.model.modes if mode in best or mode == "video"]
+        if fusion.mode not in self.model.modes and self.model.lips:
+            raise AvsrError(f"This model has no {fusion.mode} mode. Choose from auto, {some_of(self.model.modes)}.")
         if fusion.mode not in self.model.modes:
             raise AvsrError(f"This model was trained without video, so it has no {fusion.mode} mode. Use fusion=audio.")
         return [fusion.mode]
@@ -96,22 +106,40 @@ class Recognizer:
     ) -> Iterator[Scores]:
         """The costly half of decoding, batch by batch. It depends on no weights. `noise` is a babble and its SNR."""
         mouth_only = self.card.mouth_only if mouth_only is None else mouth_only
-        reader = Reader(any(MODES[mode].sees for mode in modes), mouth_only, self.cache, self.model.device)
+        reader = Reader(self.model.framing(modes), mouth_only, self.cache, self.model.device)
         for recordings in reader.batches(utterances, "Decoding"):
             yield self.model.score([recording.with_noise(*noise) for recording in recordings], modes)
 
     def decode(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
         """The cheap half: choose each recording's weights, and search."""
-        transcripts = [self._plan(recording, fusion) for recording in scores.recordings]
+        transcripts = [self._plan(recording, self._resolve(fusion)) for recording in scores.recordings]
         for point in {transcript.point for transcript in transcripts if transcript.point}:
             chosen = [transcript.point == point for transcript in transcripts]
             places = [place for place, taken in enumerate(chosen) if taken]
-            for place, words in zip(places, self.model.search(scores.select(chosen), point), strict=True):
+            part = scores.select(chosen)
+            found, long_enough = self.model.search(self.model.terms(part, point.mode), point)
+            sentences = self._timed_words(found, part.recordings, point.mode)
+            for place, words, fits in zip(places, sentences, long_enough, strict=True):
                 too_short = f"{scores.recordings[place].path} is too short for any sentence. Check the recording."
-                transcripts[place] = replace(
-                    transcripts[place], words=words or (), error=None if words is not None else too_short
-                )
+                transcripts[place] = replace(transcripts[place], timed_words=words, error=None if fits else too_short)
         return transcripts
+
+    def _resolve(self, fusion: Fusion) -> Fusion:
+        """`auto` is never told the SNR. Without learned fusion, it is the best mode at the SNR that it estimates."""
+        if fusion.mode != "auto":
+            return fusion
+        return fusion.model_copy(update={"mode": "auto" if self.model.arbiter else None, "snr": "estimate"})
+
+    def _timed_words(self, found: FoundWords, recordings: Sequence[Scored], mode: Mode) -> list[tuple[Word, ...]]:
+        calibration = self.tuning.calibrations.get(mode)
+        confidences = found.confidence(calibration).double().round(decimals=3).tolist() if calibration else []
+        sentences: list[list[Word]] = [[] for _ in recordings]
+        for place, (file, word, *frames) in enumerate(zip(*(column.tolist() for column in found[:4]), strict=True)):
+            start, end = (round(recordings[file].start + frame / FRAME_RATE, 3) for frame in frames)
+            sentences[file].append(
+                Word(self.model.words[word], start, end, confidences[place] if calibration else None)
+            )
+        return [tuple(sentence) for sentence in sentences]
 
     def _plan(self, recording: Scored, fusion: Fusion) -> Transcript:
         """A transcript with its weights but no words yet. A fused mode makes do with one stream if it must."""
@@ -121,7 +149,8 @@ class Recognizer:
         makeup = MODES[point.mode]
         lacks_audio, lacks_video = makeup.hears and not recording.heard, makeup.sees and not recording.seen
         if not (lacks_audio or lacks_video):
-            return Transcript(recording.id, point=point, snr=snr)
+            offset = recording.lag / FRAME_RATE if makeup.hears and makeup.sees else 0.0
+            return Transcript(recording.id, point=point, snr=None if point.mode == "auto" else snr, offset=offset)
 
         if fusion.mode not in ("audio", "video") and (recording.heard or recording.seen):
             alone = Fusion(mode="audio" if recording.heard else "video", snr=fusion.snr)

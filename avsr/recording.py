@@ -15,7 +15,7 @@ from avsr.corpus import Utterance
 from avsr.errors import AvsrError
 from avsr.media import FRAME_RATE, Sound, read_sound
 from avsr.progress import progress
-from avsr.vision.mouths import Mouths, read_mouths
+from avsr.vision.mouths import Framing, Mouths, read_mouths
 
 BATCH_FRAMES = {"cpu": 10_000, "cuda": 400_000}  # with padding
 FILES_PER_THREAD = 16  # read between batches
@@ -55,7 +55,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Reader:
-    video: bool
+    framing: Framing | None  # None if the video is not wanted
     mouth_only: bool
     cache: Path | None
     device: torch.device  # that the batches are sized for
@@ -80,7 +80,7 @@ class Reader:
     def _read(self, utterance: Utterance) -> Recording:
         try:
             sound = read_sound(utterance.path)
-            mouths = read_mouths(utterance.path, self.mouth_only, self.cache) if self.video else None
+            mouths = read_mouths(utterance.path, self.framing, self.mouth_only, self.cache) if self.framing else None
         except AvsrError as error:
             return Recording(utterance, error=str(error))
         return Recording(

@@ -42,13 +42,18 @@ def count_edits(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) 
     """[utterances, 4]: reference words, substitutions, deletions and insertions."""
     counts = np.zeros((len(references), 4), int)
     counts[:, 0] = [len(reference) for reference in references]
-    output = jiwer.process_words([" ".join(words) for words in references], [" ".join(words) for words in hypotheses])
-    for row, chunks in zip(counts, output.alignments, strict=True):
+    for row, chunks in zip(counts, _align(references, hypotheses), strict=True):
         for chunk in chunks:
             if chunk.type != "equal":
                 size = max(chunk.ref_end_idx - chunk.ref_start_idx, chunk.hyp_end_idx - chunk.hyp_start_idx)
                 row[{"substitute": 1, "delete": 2, "insert": 3}[chunk.type]] += size
     return counts
+
+
+def right_words(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> list[bool]:
+    """For every word of every hypothesis, whether it is aligned with the same word."""
+    chunks = (chunk for sentence in _align(references, hypotheses) for chunk in sentence)
+    return [chunk.type == "equal" for chunk in chunks for _ in range(chunk.hyp_start_idx, chunk.hyp_end_idx)]
 
 
 def snr_gain(audio_wer: dict[float, float], snr: float, wer: float) -> float | None:
@@ -62,6 +67,10 @@ def snr_gain(audio_wer: dict[float, float], snr: float, wer: float) -> float | N
         if better <= wer <= worse and better < worse
     ]
     return min(crossings, key=abs, default=None)
+
+
+def _align(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> list[list[jiwer.AlignmentChunk]]:
+    return jiwer.process_words(list(map(" ".join, references)), list(map(" ".join, hypotheses))).alignments
 
 
 def _rates(counts: np.ndarray) -> ErrorRates:

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 CLEAN = math.inf
-Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant"]
+Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant", "full_consonant", "auto"]
 Split = Literal["train", "dev", "test"]
 Snr = Annotated[
     float,
@@ -67,7 +67,13 @@ class HmmSettings(Record):
     transition_scale: Weight
 
 
+class AudioSettings(Record):
+    features: Literal["learned", "mfcc"]
+    augment: bool
+
+
 class VisionSettings(Record):
+    features: Literal["learned", "pca"]
     centre: Literal["speaker", "file"]
     variance: Share
 
@@ -83,6 +89,14 @@ class EvidenceSettings(Record):
     votes: Literal["hard", "soft"]
     reliability: Share
     untrained: Literal["plausible", "neutral"]
+    learned: bool = False
+
+
+class LearningSettings(Record):
+    batch_size: Annotated[int, Field(ge=2)]
+    rate: Positive
+    fusion_epochs: PositiveInt
+    workers: NonNegativeInt
 
 
 class TuningSettings(Record):
@@ -105,15 +119,24 @@ class TrainNoiseSettings(NoiseSettings):
 class TrainSettings(RunSettings):
     corpus: CorpusSettings
     out: Path
+    resume: bool
     seed: NonNegativeInt
     lexicon: Path | None
     lm: Path | None
     noise: TrainNoiseSettings
     hmm: HmmSettings
+    audio: AudioSettings
     vision: VisionSettings
     heads: HeadSettings
     evidence: EvidenceSettings
+    learning: LearningSettings
+    trainer: dict[str, Any]
     tuning: TuningSettings
+
+    @property
+    def descends(self) -> bool:
+        """Whether any stage trains by gradient descent."""
+        return "learned" in (self.audio.features, self.vision.features) or self.evidence.learned
 
 
 class DecodeNoiseSettings(NoiseSettings):

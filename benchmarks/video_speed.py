@@ -28,6 +28,7 @@ def main() -> None:
     test = read_grid(Path(os.environ["AVSR_DATA"]) / "grid").part("test")
     files = [utterance.path for utterance in test]
     lengths = [sum(1 for _ in read_frames(file)) for file in files]
+    framing = Recognizer.load(model, "cpu").model.framing(["video"])
     detector = MTCNN(min_face_size=100)
 
     def detect_everywhere() -> None:
@@ -36,7 +37,7 @@ def main() -> None:
 
     def cut_mouths() -> None:
         with tempfile.TemporaryDirectory() as cache:
-            list(Reader(True, False, Path(cache), torch.device("cpu")).batches(test, "Cutting mouths"))
+            list(Reader(framing, False, Path(cache), torch.device("cpu")).batches(test, "Cutting mouths"))
 
     def transcribe_cold() -> None:
         with tempfile.TemporaryDirectory() as cache:

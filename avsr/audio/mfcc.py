@@ -1,5 +1,8 @@
 """Mel cepstra with both derivatives."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torchaudio.functional import compute_deltas, preemphasis
@@ -10,6 +13,16 @@ from avsr.media import FRAME_RATE, SAMPLE_RATE
 HOP = SAMPLE_RATE // FRAME_RATE
 CEPSTRA = 10
 LOUDNESS = 0.01  # every file is brought to this RMS, so that the logarithm's fixed floor masks the same faint detail
+MEL_FLOOR = 1e-6  # as in torchaudio's MFCC
+SPECTRUM: dict[str, Any] = {"n_fft": 400, "hop_length": HOP, "f_min": 20, "pad_mode": "constant"}
+
+
+def levelled(sounds: Sequence[Tensor], device: torch.device) -> Tensor:
+    """[files, samples]: each at the same loudness, padded and pre-emphasised."""
+    samples = nn.utils.rnn.pad_sequence(list(sounds), batch_first=True).to(device)
+    loudness = samples.norm(dim=1) / torch.tensor([len(sound) for sound in sounds], device=device).sqrt()
+    samples = samples * (LOUDNESS / loudness.clamp_min(1e-10))[:, None]
+    return preemphasis(nn.functional.pad(samples, (0, 1)))  # the longest file rings out as the rest do
 
 
 def frame_count(samples: int) -> int:
@@ -21,17 +34,13 @@ class Cepstra(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        mel = {"n_fft": 400, "hop_length": HOP, "n_mels": 23, "f_min": 20, "pad_mode": "constant"}
         # Without log_mels, torchaudio floors each file by the loudest one in its batch.
-        self.mfcc = MFCC(SAMPLE_RATE, CEPSTRA, log_mels=True, melkwargs=mel)
+        self.mfcc = MFCC(SAMPLE_RATE, CEPSTRA, log_mels=True, melkwargs={"n_mels": 23, **SPECTRUM})
 
-    def forward(self, sounds: list[Tensor]) -> Tensor:
+    def forward(self, sounds: Sequence[Tensor]) -> Tensor:
         """Sounds [samples] of any lengths to [frames, 30], one file after another."""
         device = self.mfcc.dct_mat.device
-        samples = nn.utils.rnn.pad_sequence(sounds, batch_first=True).to(device)
-        loudness = samples.norm(dim=1) / torch.tensor([len(sound) for sound in sounds], device=device).sqrt()
-        samples = samples * (LOUDNESS / loudness.clamp_min(1e-10))[:, None]
-        static = self.mfcc(preemphasis(nn.functional.pad(samples, (0, 1))))  # the longest file rings out as the rest do
+        static = self.mfcc(levelled(sounds, device))
 
         lengths = torch.tensor([frame_count(len(sound)) for sound in sounds], device=device)[:, None, None]
         frames = torch.arange(static.shape[2], device=device)

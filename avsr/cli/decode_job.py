@@ -1,6 +1,7 @@
 """One decoding job, alone or in a sweep."""
 
 import hashlib
+import json
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from avsr.recognizer import Recognizer, Transcript
 from avsr.report import Result, result_summary
 from avsr.settings import CLEAN, DecodeSettings, Mode
 
+NOTABLE_OFFSET = 0.1  # seconds
 log = logging.getLogger(__name__)
 # A sweep's jobs follow one another in one process.
 _load_recognizer = lru_cache(maxsize=2)(Recognizer.load)
@@ -64,7 +66,7 @@ def run(settings: DecodeSettings) -> float | None:
     result = None
     if corpus:
         trial = Trial(corpus, settings.split, CLEAN if snr is None else snr, babble.origin if babble else None)
-        result = trial.result(fusion.mode or ("auto" if fusion.snr == "estimate" else "best"), transcripts)
+        result = trial.result(fusion.mode or "best", transcripts)
     if out:
         _write(out, transcripts, result)
     if job_folder:
@@ -134,6 +136,9 @@ def _report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcri
     for stream, note in notes.items():
         if paths := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.missing == stream]:
             log.warning("%s: %s.", note, some_of(paths))
+    moved = zip(utterances, transcripts, strict=True)
+    if offsets := [f"{u.path} ({t.offset:+.2f} s)" for u, t in moved if abs(t.offset) >= NOTABLE_OFFSET]:
+        log.info("The video seems late (+) or early (-), and was moved to match: %s.", some_of(offsets, limit=3))
     for transcript in transcripts:
         if transcript.error:
             log.error("error: %s", transcript.error)
@@ -141,6 +146,7 @@ def _report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcri
 
 def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) -> None:
     write_whole(out / "hyp.txt", _hypotheses(transcripts))
+    write_whole(out / "words.jsonl", "".join(map(_timed_words, transcripts)))
     if result:
         write_whole(out / "results.json", result.model_dump_json(indent=2))
     else:
@@ -156,6 +162,11 @@ def _print(settings: DecodeSettings, transcripts: Sequence[Transcript], result: 
         print(_hypotheses(transcripts), end="")
     if settings.out:
         log.info("Wrote %s.", settings.out / "hyp.txt")
+
+
+def _timed_words(transcript: Transcript) -> str:
+    about = {name: getattr(transcript, name) for name in ("id", "offset", "missing", "error")}
+    return json.dumps(about | {"words": [vars(word) for word in transcript.timed_words]}, ensure_ascii=False) + "\n"
 
 
 def _hypotheses(transcripts: Sequence[Transcript]) -> str:

@@ -46,6 +46,7 @@ def launch(program: str, schema: type[Settings], job: Callable[[Settings], Any])
             argument.startswith(("--config-", "-cd", "-cn", "-cp", "hydra.searchpath")) for argument in sys.argv
         ):
             _refuse_unknown_options(program, sys.argv[1:])
+    sys.argv[1:] = [re.sub(r"^\+?(?=trainer\.)", "++", argument) for argument in sys.argv[1:]]  # Lightning checks these
     task()
 
 
@@ -103,7 +104,7 @@ def _refuse_unknown_options(program: str, arguments: Sequence[str]) -> None:
             raise AvsrError(f"{key}= is empty. Give it a path.")
         if key.startswith("corpus.") and "corpus" not in given:
             raise AvsrError(f"{key}= needs corpus= too. Choose from {', '.join(_choices('corpus'))}.")
-        if key not in known and not key.startswith("-"):
+        if key not in known and not key.startswith(("-", "trainer.") if "trainer" in config else "-"):
             close = difflib.get_close_matches(key, known, n=1) or sorted(k for k in known if k.endswith(f".{key}"))
             remedy = f"Did you mean {close[0]}?" if close else "--help lists the options."
             raise AvsrError(f"There is no option {key}. {remedy}")

@@ -19,7 +19,7 @@ from avsr.report import Result, Results, conditions_note, snr_label, table
 from avsr.settings import Record
 
 JOB_FILE = "job.json"
-OUTPUTS = (JOB_FILE, "hyp.txt", "results.json", "results.md")
+OUTPUTS = (JOB_FILE, "hyp.txt", "words.jsonl", "results.json", "results.md")
 SCORE_CACHE = ".scores"
 WEIGHTS = ("lambda_a", "lambda_v")
 TUNABLE = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}

@@ -1,6 +1,13 @@
 """`avsr train`."""
 
+from functools import partial
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+
 from avsr.cli.options import launch, sweep_job_folder
+from avsr.errors import AvsrError
 from avsr.files import write_whole
 from avsr.settings import TrainSettings
 
@@ -14,8 +21,16 @@ def run(settings: TrainSettings) -> None:
     from avsr.training.recipe import train
 
     out = sweep_job_folder() or settings.out
-    results = train(settings.model_copy(update={"out": out}))
+    results = train(settings.model_copy(update={"out": out}), partial(_trainer_options, settings))
     summary = training_summary(results) if results else "The corpus has no test split, so there is nothing to report."
     write_whole(out / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
     write_whole(out / "results.md", summary + "\n")
     print(summary)
+
+
+def _trainer_options(settings: TrainSettings) -> dict[str, Any]:
+    """With a new object for each `_target_`, such as a logger or a callback."""
+    try:
+        return instantiate(settings.trainer, _convert_="all")
+    except InstantiationException as error:
+        raise AvsrError(f"A trainer option cannot be made: {' '.join(str(error).splitlines()[:2])}") from error

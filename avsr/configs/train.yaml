@@ -7,12 +7,13 @@ defaults:
   - override hydra/hydra_logging: none
 
 out: runs/${now:%Y%m%d-%H%M%S-%f}
+resume: false # go on from the checkpoints in `out`
 seed: 0
 lexicon: null # null is CMUdict
 lm: null # an ARPA file; null is the corpus's grammar, or else a bigram of the training transcripts
 
 noise:
-  train_file: null # to tune in; null makes babble as for noise.file
+  train_file: null # to train and tune in; null makes babble as for noise.file
   snrs: [clean, 26, 18.9, 13.8, 9.55, 5, 0, -5] # to tune and test at
 
 hmm:
@@ -22,8 +23,13 @@ hmm:
   triphone_passes: 16
   transition_scale: 0.1
 
+audio:
+  features: learned # or mfcc
+  augment: true # false trains the audio model on clean audio only
+
 vision:
-  centre: file # or speaker
+  features: learned # or pca
+  centre: file # before PCA; or speaker
   variance: 0.99 # kept by PCA
 
 heads:
@@ -36,6 +42,18 @@ evidence:
   votes: soft # or hard
   reliability: 1.0 # below 1, the video is discounted
   untrained: neutral # or plausible, as in equation 10
+  learned: true # add a head for the tied states, and train through the fusion layer
+
+learning:
+  batch_size: 16
+  rate: 0.004
+  fusion_epochs: 8 # at most trainer.max_epochs
+  workers: 0 # processes that prepare batches
+
+# Any argument of lightning.Trainer may be given as trainer.NAME=VALUE.
+trainer:
+  max_epochs: 50
+  log_every_n_steps: 10
 
 tuning:
   lambda_a: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]

@@ -31,6 +31,11 @@ class PlausibilityFusion(nn.Module):
         """
         lambda_a = self.lambda_a if lambda_a is None else lambda_a
         lambda_v = self.lambda_v if lambda_v is None else lambda_v
+        return torch.add(*self.terms(log_likelihood, plausibility, lambda_a, lambda_v))
+
+    def terms(
+        self, log_likelihood: Tensor, plausibility: Tensor, lambda_a: Tensor | float, lambda_v: Tensor | float
+    ) -> tuple[Tensor, Tensor]:
+        """The audio's and the video's parts of the sum, each [..., states]."""
         visual = lambda_v * plausibility.clamp(min=torch.finfo(plausibility.dtype).tiny).log()
-        by_state = visual.gather(-1, self.phoneme_of_state.expand(*visual.shape[:-1], -1))
-        return torch.addcmul(by_state, log_likelihood, torch.as_tensor(lambda_a).to(log_likelihood))
+        return lambda_a * log_likelihood, visual.gather(-1, self.phoneme_of_state.expand(*visual.shape[:-1], -1))

@@ -34,6 +34,13 @@ class RBFMap(nn.Module):
         scales = torch.where(values > torch.finfo(landmarks.dtype).eps * values[-1], values.rsqrt(), 0)
         return cls(landmarks.detach().clone(), gamma.to(landmarks), (vectors * scales).to(landmarks))
 
+    def decorrelated(self, examples: Tensor, ridge: float = 1e-5) -> Self:
+        """A map of the same span whose outputs are about white on `examples`. Heads on it descend much faster."""
+        mapped = self(examples).double()
+        values, vectors = torch.linalg.eigh(mapped.T @ mapped / len(mapped))
+        turn = vectors * (values + ridge).rsqrt()
+        return type(self)(self.landmarks, self.gamma, (self.whitening.double() @ turn).to(self.whitening))
+
     def forward(self, inputs: Tensor) -> Tensor:
         """[..., inputs] to [..., landmarks]."""
         return _kernel(inputs, self.landmarks, self.gamma) @ self.whitening

@@ -27,6 +27,19 @@ class Mass(NamedTuple):
         return 1 - self.plausibility(~subsets)
 
 
+class NestedMass(NamedTuple):
+    """A mass function whose focal sets are nested. Its single classes' plausibilities say all there is to it."""
+
+    contour: Tensor  # [..., classes]
+
+    def plausibility(self, subsets: Tensor | None = None) -> Tensor:
+        """As for `Mass`."""
+        return self.contour if subsets is None else (self.contour[..., None, :] * subsets).amax(-1)
+
+    def belief(self, subsets: Tensor) -> Tensor:
+        return 1 - self.plausibility(~subsets)
+
+
 class BayesianMass(nn.Module):
     """Equation 6: likelihoods [..., classes], normalised."""
 
@@ -42,6 +55,13 @@ class ConsonantMass(nn.Module):
         values, classes = likelihoods.topk(2)
         ignorance = values[..., 1:] / values[..., :1]
         return Mass(torch.zeros_like(likelihoods).scatter(-1, classes[..., :1], 1 - ignorance), ignorance)
+
+
+class FullConsonantMass(nn.Module):
+    """Shafer's consonant function: a class is as plausible as its likelihood's ratio to the best one's."""
+
+    def forward(self, likelihoods: Tensor) -> NestedMass:
+        return NestedMass(likelihoods / likelihoods.amax(-1, keepdim=True))
 
 
 class Discounting(nn.Module):

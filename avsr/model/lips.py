@@ -1,55 +1,69 @@
-"""The visual stream: mouths to votes, and votes to plausibilities."""
+"""The visual stream: mouths to evidence, and evidence to plausibilities."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from avsr.evidence import Ballooning, Discounting, DiscriminantProjection, PairwiseHeads, RBFMap, Voting
+from avsr.evidence import (
+    Ballooning,
+    Conjunction,
+    Discounting,
+    DiscriminantProjection,
+    PairwiseHeads,
+    RBFMap,
+    StateHead,
+    Voting,
+)
 from avsr.recording import Recording
 from avsr.settings import EvidenceSettings
+from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 
-STACKED_CEPSTRA = 20  # stack fusion puts visual components in place of the second derivatives
+STACKED_AUDIO = 20  # stack fusion puts visual components in place of the rest: the cepstra's second derivatives
 STACKED_COMPONENTS = 10
-
-
-class Sight(NamedTuple):
-    votes: Tensor  # [frames, trained phonemes]
-    components: Tensor  # [frames, up to STACKED_COMPONENTS], zero where nothing is visible
-    visible: Tensor  # [frames] bool
-
-    def stacked_with(self, cepstra: Tensor) -> Tensor:
-        return torch.cat([cepstra[:, :STACKED_CEPSTRA], self.components], dim=1)
+VISUAL_STREAMS = ("votes", "states", "components", "face")
 
 
 class LipReader(nn.Module):
     def __init__(
         self,
-        features: MouthFeatures,
+        features: MouthFeatures | LipEncoder,
         kernel: RBFMap,
         heads: PairwiseHeads,
         projection: DiscriminantProjection,
         trained: Tensor,
+        phoneme_of_state: Tensor,
         settings: EvidenceSettings,
     ) -> None:
-        """trained: [phonemes] bool, those that the heads tell apart."""
+        """trained: [phonemes] bool, those that the heads tell apart. phoneme_of_state: [tied states]."""
         super().__init__()
         self.features, self.kernel, self.heads, self.projection = features, kernel, heads, projection
-        self.settings = settings
         self.voting = Voting(int(trained.sum()), soft=settings.votes == "soft")
         self.discounting = Discounting(settings.reliability)
         self.ballooning = Ballooning(trained, neutral=settings.untrained == "neutral")
-        self.requires_grad_(False)  # all is estimated in closed form
+        self.state_head = StateHead(len(kernel.landmarks), len(phoneme_of_state)) if settings.learned else None
+        self.conjunction = Conjunction(phoneme_of_state) if settings.learned else None
 
-    def forward(self, recordings: Sequence[Recording]) -> Sight:
-        return self.look(*self.features([(recording.mouths, recording.times) for recording in recordings]))
+    def forward(self, recordings: Sequence[Recording]) -> dict[str, Tensor]:
+        """The VISUAL_STREAMS, as `Scores` describes them."""
+        with torch.no_grad():
+            features, face = self.features([(recording.mouths, recording.times) for recording in recordings])
+            mapped = self.kernel(features)
+            components = self.projection(mapped) * (face > 0)[:, None]
+        streams = {"votes": self.voting(self.heads(mapped)), "components": components, "face": face}
+        return streams | ({"states": self.state_head(mapped)} if self.state_head else {})
 
-    def look(self, features: Tensor, visible: Tensor) -> Sight:
-        mapped = self.kernel(features)
-        return Sight(self.voting(self.heads(mapped)), self.projection(mapped) * visible[:, None], visible)
+    def plausibility(self, streams: dict[str, Tensor], mass: nn.Module, trust: Tensor | float = 1.0) -> Tensor:
+        """[frames, phonemes], or with a state head [frames, tied states].
 
-    def plausibility(self, votes: Tensor, visible: Tensor, mass: nn.Module) -> Tensor:
-        """[frames, phonemes]. A frame with no face is discounted to the vacuous mass, and leaves the audio alone."""
-        return self.ballooning(self.discounting(mass(votes).plausibility(), visible[:, None].float()))
+        A frame with no face is discounted to the vacuous mass, and leaves the audio alone.
+        """
+        plausibility = self.ballooning(mass(streams["votes"]).plausibility())
+        if self.conjunction:
+            plausibility = self.conjunction(plausibility, mass(streams["states"]).plausibility())
+        return self.discounting(plausibility, trust * (streams["face"] > 0).float()[:, None])
+
+
+def stacked(audio_features: Tensor, components: Tensor) -> Tensor:
+    return torch.cat([audio_features[:, :STACKED_AUDIO], components], dim=1)

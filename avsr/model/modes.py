@@ -2,9 +2,10 @@
 
 from typing import NamedTuple, Self
 
+from pydantic import Field
 from torch import nn
 
-from avsr.evidence import BayesianMass, ConsonantMass
+from avsr.evidence import BayesianMass, ConsonantMass, FullConsonantMass
 from avsr.settings import CLEAN, Fusion, Mode, Record, Snr, Weight
 
 CLEAN_LEAD = 10  # dB by which clean audio counts as above the highest SNR tuned
@@ -20,13 +21,17 @@ class Makeup(NamedTuple):
         return self.stacked or self.mass is not None
 
 
-MODES: dict[Mode, Makeup] = {
+PAPER_MODES: dict[Mode, Makeup] = {
     "audio": Makeup(hears=True, stacked=False, mass=None),
     "video": Makeup(hears=False, stacked=False, mass=BayesianMass()),
     "bayesian": Makeup(hears=True, stacked=False, mass=BayesianMass()),
     "consonant": Makeup(hears=True, stacked=False, mass=ConsonantMass()),
     "stack": Makeup(hears=True, stacked=True, mass=None),
     "stack_consonant": Makeup(hears=True, stacked=True, mass=ConsonantMass()),
+}
+MODES: dict[Mode, Makeup] = PAPER_MODES | {
+    "full_consonant": Makeup(hears=True, stacked=False, mass=FullConsonantMass()),
+    "auto": Makeup(hears=True, stacked=False, mass=FullConsonantMass()),
 }
 
 
@@ -49,6 +54,7 @@ class Condition(Record):
 
 class Tuning(Record):
     conditions: tuple[Condition, ...]
+    calibrations: dict[Mode, tuple[float, float, float]] = Field(default_factory=dict)  # of word confidences
 
     def choose(self, fusion: Fusion, contrast: float) -> tuple[Point, float]:
         """Fill in what `fusion` leaves open for a file. Also returns the SNR whose tuning was used."""
@@ -71,4 +77,6 @@ class Tuning(Record):
         conditions = {condition.snr: condition for condition in self.conditions}
         kept = conditions[found.snr].points if found.snr in conditions else {}
         conditions[found.snr] = found.model_copy(update={"points": kept | found.points})
-        return type(self)(conditions=tuple(conditions[snr] for snr in sorted(conditions, reverse=True)))
+        return self.model_copy(
+            update={"conditions": tuple(conditions[snr] for snr in sorted(conditions, reverse=True))}
+        )

@@ -19,10 +19,12 @@ class Scored(Record):
 
     id: str
     path: Path
+    start: float  # seconds on the file's clock
     frames: int
     heard: bool
     seen: bool
     contrast: float
+    lag: int  # frames by which the video is late
     error: str | None
 
 
@@ -33,8 +35,10 @@ _RECORDINGS = TypeAdapter(list[Scored])
 class Scores:
     """The tensors hold the recordings' frames end to end.
 
-    "audio" and "stack": [frames, tied states] log-likelihoods. "votes": [frames, trained phonemes].
-    "visible": [frames] bool. Only "audio" is always there.
+    "audio" and "stack": [frames, tied states] log-likelihoods. "quiet": [frames], the audio's local contrast.
+    "votes": [frames, trained phonemes]. "states": [frames, tied states] visual likelihoods.
+    "components": [frames, components] for stack fusion. "face": [frames], the tracker's confidence.
+    Only "audio" is always there.
     """
 
     recordings: list[Scored]
@@ -43,6 +47,10 @@ class Scores:
     @property
     def lengths(self) -> Tensor:
         return torch.tensor([recording.frames for recording in self.recordings])
+
+    @property
+    def lags(self) -> Tensor:
+        return torch.tensor([recording.lag for recording in self.recordings])
 
     def select(self, chosen: list[bool]) -> Self:
         if all(chosen):

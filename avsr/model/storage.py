@@ -5,22 +5,28 @@ import shutil
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from avsr.audio.encoder import SoundEncoder
+from avsr.audio.mfcc import Cepstra
+from avsr.encoder import FRAMES_PER_STEP
 from avsr.errors import AvsrError
 from avsr.evidence import DiscriminantProjection, PairwiseHeads, RBFMap
 from avsr.files import read_text, temporary_twin, write_whole
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.transitions import Transitions
 from avsr.hmm.tree import Tree
+from avsr.model.arbiter import Arbiter
 from avsr.model.lips import LipReader
 from avsr.model.modes import Tuning
-from avsr.model.system import Language, Model
+from avsr.model.system import Acoustics, Language, Model
 from avsr.settings import EvidenceSettings, Record
+from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Card(Record):
@@ -41,7 +47,7 @@ def save_model(folder: Path, model: Model, card: Card, tuning: Tuning) -> None:
         write_whole(draft / "language.json", model.language.model_dump_json())
         write_whole(draft / "tree.json", model.tree.model_dump_json())
         save_tuning(draft, tuning)
-        tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items() if _is_learned(name)}
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items() if _is_saved(name)}
         write_whole(draft / "tensors.safetensors", safetensors.torch.save(tensors))
         if folder.exists():
             folder.rename(old)
@@ -64,32 +70,44 @@ def load_model(folder: Path) -> tuple[Model, Card, Tuning]:
             raise AvsrError(f"{folder} has format {about['format_version']}, newer than this avsr reads. Upgrade avsr.")
         card = Card.model_validate(about)
         return _assemble(folder, card), card, Tuning.model_validate_json(read_text(folder / "tuning.json"))
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         cause = str(error).splitlines()[0]
         raise AvsrError(f"The model {folder} is damaged: {cause}. Copy it again, or train it again.") from error
 
 
-def _is_learned(name: str) -> bool:
-    return not name.startswith(("cepstra.", "fusion.", "lips.voting."))
+def _is_saved(name: str) -> bool:
+    return not name.startswith(("front_end.mfcc.", "front_end.spectra.", "fusion."))
 
 
 def _assemble(folder: Path, card: Card) -> Model:
     tensors = safetensors.torch.load((folder / "tensors.safetensors").read_bytes())
+    tree = Tree.model_validate_json(read_text(folder / "tree.json"))
+    phoneme_of_state = torch.tensor(tree.phoneme_of_state())
 
     def under(prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
-    lips = stack = None
+    def encoded(prefix: str) -> int:
+        """How many features the encoder there gives: none if there is no encoder."""
+        return len(tensors.get(f"{prefix}.encoder.output.bias", ())) // FRAMES_PER_STEP
+
+    front_end = SoundEncoder(size) if (size := encoded("front_end")) else Cepstra()
+    acoustics = Acoustics(tree, Transitions(**under("transitions.")), front_end, GaussianMixtures(**under("audio.")))
+    lips = stack = arbiter = None
     if under("lips."):
         stack = GaussianMixtures(**under("stack."))
+        arbiter = Arbiter(tensors["arbiter.prior"], phoneme_of_state) if card.evidence.learned else None
         lips = LipReader(
-            MouthFeatures(**under("lips.features.")),
+            LipEncoder(size) if (size := encoded("lips.features")) else MouthFeatures(**under("lips.features.")),
             RBFMap(**under("lips.kernel.")),
             PairwiseHeads(**under("lips.heads.")),
             DiscriminantProjection(**under("lips.projection.")),
             tensors["lips.ballooning.trained"],
+            phoneme_of_state,
             card.evidence,
         )
-    language = Language.model_validate_json(read_text(folder / "language.json"))
-    tree = Tree.model_validate_json(read_text(folder / "tree.json"))
-    return Model(language, tree, Transitions(**under("transitions.")), GaussianMixtures(**under("audio.")), lips, stack)
+    model = Model(Language.model_validate_json(read_text(folder / "language.json")), acoustics, lips, stack, arbiter)
+    if lips and card.format_version == 1:
+        tensors["lips.voting.log_temperature"] = torch.tensor(0.0)
+    model.load_state_dict({name: tensors[name] for name in model.state_dict() if _is_saved(name)}, strict=False)
+    return model

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from avsr.audio.encoder import SoundEncoder
 from avsr.audio.mfcc import Cepstra
-from avsr.audio.noise import contrast
+from avsr.audio.noise import contrast, local_contrast
 from avsr.evidence import PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.transitions import Transitions
@@ -15,12 +17,16 @@ from avsr.hmm.tree import Tree
 from avsr.language.compiler import compile_graph
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon
-from avsr.model.lips import LipReader
-from avsr.model.modes import MODES, Point
+from avsr.model.arbiter import Arbiter
+from avsr.model.lips import VISUAL_STREAMS, LipReader, stacked
+from avsr.model.modes import MODES, PAPER_MODES, Point
 from avsr.model.scores import Scored, Scores
+from avsr.model.words import FoundWords
 from avsr.recording import Recording
 from avsr.search import Graph, best_paths
 from avsr.settings import Mode, Record
+from avsr.spans import Spans
+from avsr.vision.mouths import Framing
 
 
 class Language(Record):
@@ -29,23 +35,51 @@ class Language(Record):
     grammar: Grammar
 
 
+class Acoustics(NamedTuple):
+    """The audio-only part of a model."""
+
+    tree: Tree
+    transitions: Transitions
+    front_end: Cepstra | SoundEncoder
+    mixtures: GaussianMixtures
+
+
+class Terms(NamedTuple):
+    """What λa and λv multiply in one mode, each [frames, tied states]."""
+
+    heard: Tensor
+    seen: Tensor | None
+    lengths: Tensor  # [files]
+
+    def weighted(self, point: Point) -> Tensor:
+        scores = point.lambda_a * self.heard
+        return scores if self.seen is None else scores.add_(self.seen, alpha=point.lambda_v)
+
+
 class Model(nn.Module):
-    """`lips` and `stack` are None in an audio-only model. Both sets of mixtures share one tree, so one graph."""
+    """`lips` and `stack` are None in an audio-only model, and `arbiter` unless the fusion is learned.
+
+    Both sets of mixtures share one tree, so one graph.
+    """
+
+    phoneme_of_state: Tensor
 
     def __init__(
         self,
         language: Language,
-        tree: Tree,
-        transitions: Transitions,
-        audio: GaussianMixtures,
+        acoustics: Acoustics,
         lips: LipReader | None = None,
         stack: GaussianMixtures | None = None,
+        arbiter: Arbiter | None = None,
     ) -> None:
         super().__init__()
-        self.language, self.tree, self.words = language, tree, language.grammar.words
-        self.transitions, self.audio, self.lips, self.stack = transitions, audio, lips, stack
-        self.cepstra = Cepstra()
-        self.fusion = PlausibilityFusion(torch.tensor(tree.phoneme_of_state()))
+        self.language, self.words = language, language.grammar.words
+        self.tree, self.transitions, self.front_end, self.audio = acoustics
+        self.lips, self.stack, self.arbiter = lips, stack, arbiter
+        owners = torch.tensor(self.tree.phoneme_of_state())
+        self.register_buffer("phoneme_of_state", owners, persistent=False)
+        self.fusion = PlausibilityFusion(torch.arange(len(owners)) if lips and lips.state_head else owners)
+        self.requires_grad_(False).eval()
 
     @property
     def device(self) -> torch.device:
@@ -53,7 +87,11 @@ class Model(nn.Module):
 
     @property
     def modes(self) -> list[Mode]:
-        return list(MODES) if self.lips else ["audio"]
+        return list(MODES if self.arbiter else PAPER_MODES) if self.lips else ["audio"]
+
+    def framing(self, modes: Collection[Mode]) -> Framing | None:
+        """How `modes` want the mouths cut, if at all."""
+        return self.lips.features.framing if self.lips and any(MODES[mode].sees for mode in modes) else None
 
     @cached_property
     def graph(self) -> Graph:
@@ -61,43 +99,66 @@ class Model(nn.Module):
         graph = compile_graph(language.grammar, language.lexicon, language.phonemes, self.tree.tied_states)
         return self.transitions(graph.to(self.device))
 
-    @torch.inference_mode()
     def score(self, recordings: Sequence[Recording], modes: Collection[Mode]) -> Scores:
         """Whatever `modes` need, and the audio's scores in any case: they serve a file that shows no face."""
-        cepstra = self.cepstra([recording.samples for recording in recordings])
-        streams = {"audio": self.audio(cepstra)}
-        if self.lips and self.stack and any(MODES[mode].sees for mode in modes):
-            sight = self.lips(recordings)
-            streams |= {"votes": sight.votes, "visible": sight.visible}
+        sounds = [recording.samples for recording in recordings]
+        features = self.front_end(sounds)
+        streams = {"audio": self.audio(features)}
+        spans = Spans(torch.tensor([len(recording.times) for recording in recordings]), self.device)
+        lags = torch.zeros_like(spans.lengths)
+        if self.lips and self.stack and self.framing(modes):
+            streams |= self.lips(recordings)
+            if self.arbiter:
+                streams["quiet"] = torch.cat([local_contrast(sound) for sound in sounds]).to(self.device)
+                lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
-                streams["stack"] = self.stack(sight.stacked_with(cepstra))
-        return Scores([_describe(recording) for recording in recordings], streams)
+                streams["stack"] = self.stack(stacked(features, _in_step(streams, spans, lags)["components"]))
+        return Scores([_describe(*pair) for pair in zip(recordings, lags.tolist(), strict=True)], streams)
 
-    @torch.inference_mode()
-    def search(self, scores: Scores, point: Point) -> list[tuple[str, ...] | None]:
-        """Each recording's words, or None if it is too short for any sentence."""
-        paths = best_paths(self.graph, self._emissions(scores.streams, point), scores.lengths)
-        return [
-            tuple(self.words[word] for word in sentence) if found else None
-            for sentence, found in zip(paths.sentences(), paths.score.isfinite().tolist(), strict=True)
-        ]
-
-    def _emissions(self, streams: dict[str, Tensor], point: Point) -> Tensor:
-        makeup = MODES[point.mode]
-        log_likelihood = streams["stack" if makeup.stacked else "audio"]
+    def terms(self, scores: Scores, mode: Mode) -> Terms:
+        """Equation 9's two terms. In `auto` they carry each frame's own weights already (equation 7)."""
+        makeup, streams = MODES[mode], scores.streams
+        heard = streams["stack" if makeup.stacked else "audio"]
         if makeup.mass is None or self.lips is None:
-            return point.lambda_a * log_likelihood
-        plausibility = self.lips.plausibility(streams["votes"], streams["visible"], makeup.mass)
-        return self.fusion(log_likelihood, plausibility, point.lambda_a, point.lambda_v)
+            return Terms(heard, None, scores.lengths)
+        spans = Spans(scores.lengths, self.device)
+        if makeup.hears:
+            streams = _in_step(streams, spans, scores.lags.to(self.device))
+        lambda_a, lambda_v, trust = self.arbiter(streams, spans) if mode == "auto" and self.arbiter else (1.0, 1.0, 1.0)
+        plausibility = self.lips.plausibility(streams, makeup.mass, trust)
+        return Terms(*self.fusion.terms(heard, plausibility, lambda_a, lambda_v), scores.lengths)
+
+    def sentences(self, terms: Terms, point: Point) -> list[list[str]]:
+        """Each recording's words and nothing more, for trying many points."""
+        paths = best_paths(self.graph, terms.weighted(point), terms.lengths)
+        return [[self.words[word] for word in sentence] for sentence in paths.sentences()]
+
+    def search(self, terms: Terms, point: Point) -> tuple[FoundWords, list[bool]]:
+        """The words, and whether each recording is long enough for any sentence."""
+        scores = terms.weighted(point)
+        paths = best_paths(self.graph, scores, terms.lengths)
+        return FoundWords.on(paths, self.graph, scores, self.phoneme_of_state), paths.score.isfinite().tolist()
 
 
-def _describe(recording: Recording) -> Scored:
+def _in_step(streams: dict[str, Tensor], spans: Spans, lags: Tensor) -> dict[str, Tensor]:
+    """With each file's video brought forward by its lag. Where that leaves no video, there is no face."""
+    if not lags.any():
+        return streams
+    rows, inside = spans.ahead(lags)
+    moved = {name: streams[name][rows] for name in VISUAL_STREAMS}
+    return streams | moved | {"face": moved["face"] * inside}
+
+
+def _describe(recording: Recording, lag: int) -> Scored:
+    times = recording.times
     return Scored(
         id=recording.utterance.id,
         path=recording.utterance.path,
-        frames=len(recording.times),
+        start=float(times[0]),
+        frames=len(times),
         heard=recording.sound is not None,
         seen=recording.mouths is not None,
         contrast=contrast(recording.sound.samples) if recording.sound else 0.0,
+        lag=lag if recording.sound and recording.mouths else 0,
         error=recording.error,
     )

@@ -74,17 +74,20 @@ def train_tree(batches: Sequence[Batch], inventory: Inventory, phonemes: int, se
 
 
 def train_mixtures(
-    title: str, batches: Sequence[Batch], inventory: Inventory, tree: Tree, settings: HmmSettings
+    title: str, batches: Sequence[Batch], tying: Tensor, tree: Tree, settings: HmmSettings, realign: bool = True
 ) -> GaussianMixtures:
-    start, tying = _flat_start(batches, tree), inventory.tying(tree)
-    stage = MixtureStage(title, settings.triphone_passes, start, tying, settings.components, TRIPHONE_REALIGN_EVERY)
+    """Features that are noisy, or were learned from the alignments, have nothing to `realign` them by."""
+    passes, start = settings.triphone_passes, _flat_start(batches, tree)
+    stage = MixtureStage(
+        title, passes, start, tying, settings.components, TRIPHONE_REALIGN_EVERY if realign else passes
+    )
     stage.run(batches)
     return stage.mixtures
 
 
-def count_transitions(batches: Sequence[Batch], inventory: Inventory, tree: Tree, scale: float) -> Transitions:
+def count_transitions(batches: Sequence[Batch], tying: Tensor, tree: Tree, scale: float) -> Transitions:
     untied = torch.cat([batch.alignment[batch.alignment != UNALIGNED] for batch in batches]).cpu()
-    tying, states = inventory.tying(tree), len(tree.phoneme_of_state())
+    states = len(tree.phoneme_of_state())
     frames, visits = (tying[path].bincount(minlength=states) for path in (untied, untied.unique_consecutive()))
     return Transitions.estimate(frames, visits, scale)
 

@@ -43,10 +43,9 @@ class Inventory:
 
 @dataclass
 class Batch:
-    utterances: list[Utterance]
+    recordings: list[Recording]
     lengths: Tensor  # [utterances]
     features: Tensor  # [frames, features]
-    mouths: list[tuple[Mouths | None, Tensor]]  # with the times of the features
     graph: Graph  # one for each utterance, whose emissions are untied states
     alignment: Tensor  # [frames] untied states, or UNALIGNED
 
@@ -62,14 +61,18 @@ class Batch:
             _first_guess(energy, utterance.words, language, inventory)
             for energy, utterance in zip(features[:, 0].cpu().split(lengths.tolist()), utterances, strict=True)
         ]
-        mouths = [(recording.mouths, recording.times) for recording in recordings]
         device = features.device
-        return cls(utterances, lengths, features, mouths, Graph.join(graphs).to(device), torch.cat(guesses).to(device))
+        return cls(list(recordings), lengths, features, Graph.join(graphs).to(device), torch.cat(guesses).to(device))
+
+    @property
+    def mouths(self) -> list[tuple[Mouths | None, Tensor]]:
+        """With the times of the features."""
+        return [(recording.mouths, recording.times) for recording in self.recordings]
 
     @property
     def unaligned(self) -> list[Utterance]:
         failed = self.alignment[offsets(self.lengths)[:-1]] == UNALIGNED
-        return [utterance for utterance, lost in zip(self.utterances, failed.tolist(), strict=True) if lost]
+        return [recording.utterance for recording, lost in zip(self.recordings, failed.tolist(), strict=True) if lost]
 
     def align(self, mixtures: GaussianMixtures, tying: Tensor) -> None:
         """Forced alignment: search each transcript's graph, scoring only the states in it."""

@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import lightning
@@ -29,16 +30,11 @@ class Stage(lightning.LightningModule):
 
     def run(self, batches: Sequence[Batch]) -> None:
         device = batches[0].features.device
-        for name in ("lightning.pytorch", "lightning.fabric"):
-            logging.getLogger(name).setLevel(logging.WARNING)
-        with warnings.catch_warnings():
-            # Lightning's advice on optimisers and loader workers is for gradient descent from disk.
-            warnings.filterwarnings("ignore", module="lightning")
+        with quiet_lightning():
             lightning.Trainer(
-                accelerator=device.type,
-                devices=[device.index or 0] if device.type == "cuda" else 1,
+                **placement(device),
                 max_epochs=self.passes,
-                callbacks=[_Progress(self.title, self.passes * len(batches))],
+                callbacks=[ProgressBar(self.title)],
                 logger=False,
                 enable_checkpointing=False,
                 enable_progress_bar=False,
@@ -47,13 +43,33 @@ class Stage(lightning.LightningModule):
         self.to(device)  # Lightning leaves a module on the CPU
 
 
-class _Progress(lightning.Callback):
-    """One bar for all of a stage's passes."""
+def placement(device: torch.device) -> dict[str, Any]:
+    return {"accelerator": device.type, "devices": [device.index or 0] if device.type == "cuda" else 1}
 
-    def __init__(self, title: str, steps: int) -> None:
-        self.bar = progress(None, title, total=steps, unit="batch")
 
-    def on_train_batch_end(self, *_: Any) -> None:
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Its advice on optimisers, loader workers and frozen modules does not fit these stages."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        yield
+
+
+class ProgressBar(lightning.Callback):
+    """One bar for all of a stage's epochs, on standard error."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+
+    def on_train_start(self, trainer: lightning.Trainer, _: lightning.LightningModule) -> None:
+        steps = max(trainer.max_epochs or 0, 0) * trainer.num_training_batches or None
+        done = trainer.current_epoch * trainer.num_training_batches
+        self.bar = progress(None, self.title, total=steps, initial=done, unit="batch")
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any) -> None:
+        self.bar.set_postfix(trainer.progress_bar_metrics, refresh=False)
         self.bar.update()
 
     def on_train_end(self, *_: Any) -> None:

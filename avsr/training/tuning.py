@@ -1,9 +1,12 @@
-"""Choosing each mode's weights on dev, for each SNR."""
+"""Choosing each mode's weights on dev, and calibrating its word confidences there."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from statistics import median
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,53 +21,93 @@ from avsr.recording import Recording
 from avsr.report import snr_label
 from avsr.scoring import Sentence, count_edits
 from avsr.settings import Mode, TuningSettings
+from avsr.training.calibration import Calibration
 
 NEIGHBOUR_SHARE = 0.5  # of a point's cost
+AUTO_FACTORS = (0.25, 0.35, 0.5, 0.7, 1.0)  # on weights that were learned frame by frame, and so count too much
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Grid:
+    """One mode's word errors [λa, λv]."""
+
+    points: list[Point]
+    errors: np.ndarray
+
+    @classmethod
+    def search(
+        cls, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode, tuning: TuningSettings
+    ) -> Self:
+        audio_weights, video_weights = (AUTO_FACTORS,) * 2 if mode == "auto" else (tuning.lambda_a, tuning.lambda_v)
+        axes = sorted(audio_weights) if MODES[mode].hears else [0], sorted(video_weights) if MODES[mode].mass else [0]
+        points = [Point(mode=mode, lambda_a=a, lambda_v=v) for a, v in product(*axes)]
+        hypotheses: list[list[Sentence]] = [[] for _ in points]
+        for terms in (model.terms(batch, mode) for batch in scores):
+            for found, point in zip(hypotheses, points, strict=True):
+                found += model.sentences(terms, point)
+        errors = [count_edits(references, found)[:, 1:].sum() for found in hypotheses]
+        return cls(points, np.reshape(errors, [len(axis) for axis in axes]))
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, errors=self.errors + other.errors)
+
+    @property
+    def best(self) -> Point:
+        return self.points[self._best]
+
+    @property
+    def fewest_errors(self) -> int:
+        return self.errors.flat[self._best]
+
+    @property
+    def on_edge(self) -> bool:
+        """Whether only the grid's edge does so well."""
+        inner = self.errors[tuple(slice(1, -1) if size > 2 else slice(None) for size in self.errors.shape)]
+        return bool(self.fewest_errors < inner.min())
+
+    @property
+    def _best(self) -> int:
+        # Dev is small: prefer the middle of a good region to a lucky point beside bad ones.
+        around = sliding_window_view(np.pad(self.errors, 1, "edge"), (3, 3)).mean((2, 3))
+        return int(((1 - NEIGHBOUR_SHARE) * self.errors + NEIGHBOUR_SHARE * around).argmin())
+
+
 def tune(
-    model: Model, dev: Sequence[list[Recording]], babble: Babble | None, snrs: Sequence[float], grid: TuningSettings
+    model: Model, dev: Sequence[list[Recording]], babble: Babble | None, snrs: Sequence[float], settings: TuningSettings
 ) -> Tuning:
     references = [recording.utterance.words for batch in dev for recording in batch]
-    conditions, on_edge = [], []
-    found: dict[Mode, tuple[Point, float, bool]] = {}
-    with progress(None, "Tuning on dev", total=len(snrs) * len(model.modes), unit="grid") as bar:
-        for snr in snrs:
-            scores = [model.score([recording.with_noise(babble, snr) for recording in b], model.modes) for b in dev]
-            for mode in model.modes:
-                if MODES[mode].hears or mode not in found:
-                    found[mode] = _search_grid(model, scores, references, mode, grid)
-                    on_edge += [f"{mode} at {snr_label(snr)}"] * found[mode][2]
-                bar.update()
-            conditions.append(
-                Condition(
-                    snr=snr,
-                    contrast=median(recording.contrast for batch in scores for recording in batch.recordings),
-                    best=min(found, key=lambda mode: found[mode][1]),
-                    points={mode: point for mode, (point, _, _) in found.items()},
-                )
-            )
-    if on_edge:
-        log.info("The best weights are on the edge of tuning.lambda_a or tuning.lambda_v for %s.", some_of(on_edge))
-    return Tuning(conditions=tuple(conditions))
 
+    def conditions(description: str) -> Iterator[tuple[float, list[Scores]]]:
+        for snr in progress(snrs, description, unit="SNR"):
+            yield snr, [model.score([r.with_noise(babble, snr) for r in batch], model.modes) for batch in dev]
 
-def _search_grid(
-    model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode, grid: TuningSettings
-) -> tuple[Point, float, bool]:
-    """The best point, its errors, and whether only the grid's edge does so well."""
-    audio_weights = sorted(grid.lambda_a) if MODES[mode].hears else [0.0]
-    video_weights = sorted(grid.lambda_v) if MODES[mode].mass else [0.0]
-    points = [Point(mode=mode, lambda_a=a, lambda_v=v) for a, v in product(audio_weights, video_weights)]
+    grids: dict[Mode, dict[float, Grid]] = defaultdict(dict)
+    contrasts = {}
+    for snr, scores in conditions("Tuning on dev"):
+        contrasts[snr] = median(recording.contrast for batch in scores for recording in batch.recordings)
+        for mode in model.modes:
+            same = None if MODES[mode].hears else grids[mode].get(snrs[0])
+            grids[mode][snr] = same or Grid.search(model, scores, references, mode, settings)
+    # With learned fusion, `auto` and the audio mode that it falls back on have one point for all SNRs.
+    blind: list[Mode] = ["auto", "audio"] if model.arbiter else []
+    for mode in blind:
+        first, *rest = grids[mode].values()
+        grids[mode] = dict.fromkeys(snrs, sum(rest, first))
 
-    def count_errors(point: Point) -> int:
-        hypotheses = [words or () for batch in scores for words in model.search(batch, point)]
-        return count_edits(references, hypotheses)[:, 1:].sum()
+    edges = [
+        f"{mode} at {snr_label(s)}" for s in snrs for mode in grids if mode not in blind and grids[mode][s].on_edge
+    ]
+    if edges:
+        log.info("The best weights are on the edge of tuning.lambda_a or tuning.lambda_v for %s.", some_of(edges))
+    calibrations = {mode: Calibration() for mode in model.modes}
+    for snr, scores in conditions("Calibrating confidences"):
+        for mode, calibration in calibrations.items():
+            calibration.add(model, scores, references, grids[mode][snr].best)
 
-    errors = np.reshape([count_errors(point) for point in points], (len(audio_weights), len(video_weights)))
-    # Dev is small: prefer the middle of a good region to a lucky point beside bad ones.
-    around = sliding_window_view(np.pad(errors, 1, "edge"), (3, 3)).mean((2, 3))
-    best = int(((1 - NEIGHBOUR_SHARE) * errors + NEIGHBOUR_SHARE * around).argmin())
-    inner = errors[tuple(slice(1, -1) if size > 2 else slice(None) for size in errors.shape)]
-    return points[best], errors.flat[best], bool(errors.flat[best] < inner.min())
+    def condition(snr: float) -> Condition:
+        best = "auto" if model.arbiter else min(grids, key=lambda mode: grids[mode][snr].fewest_errors)
+        return Condition(snr=snr, contrast=contrasts[snr], best=best, points={m: grids[m][snr].best for m in grids})
+
+    fitted = {mode: calibration.fit() for mode, calibration in calibrations.items()}
+    return Tuning(conditions=tuple(map(condition, snrs)), calibrations=fitted)

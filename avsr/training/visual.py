@@ -1,6 +1,7 @@
 """The stage that estimates the lip reader from the audio model's alignments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -8,49 +9,56 @@ from torch import Tensor
 from avsr.errors import AvsrError
 from avsr.evidence import ClassStatistics, DiscriminantProjection, PairwiseHeads, RBFMap
 from avsr.model.lips import STACKED_COMPONENTS, LipReader
-from avsr.settings import TrainSettings
+from avsr.recording import Recording
+from avsr.settings import TrainSettings, VisionSettings
 from avsr.training.batch import UNALIGNED, Batch
 from avsr.training.stage import Stage
+from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 
 UNUSED = -1
+WHITENING_FRAMES = 30_000
+WHITE_RIDGE = 0.1  # on a map whose features all have a variance near 1
 
 
 class HeadStage(Stage):
+    """Its batches hold the visual features, and phoneme classes in place of the alignment."""
+
     heads: PairwiseHeads
     projection: DiscriminantProjection
-    class_of_state: Tensor
 
-    def __init__(self, features: MouthFeatures, kernel: RBFMap, class_of_state: Tensor, ridge: float) -> None:
+    def __init__(self, kernel: RBFMap, classes: int, ridge: float) -> None:
         super().__init__("Kernel discriminants")
-        self.features, self.kernel, self.ridge = features, kernel, ridge
-        self.register_buffer("class_of_state", class_of_state)
-        self.statistics = ClassStatistics(int(class_of_state.max()) + 1, len(kernel.landmarks))
+        self.kernel, self.ridge = kernel, ridge
+        self.statistics = ClassStatistics(classes, len(kernel.landmarks))
 
     def training_step(self, batch: Batch) -> None:
-        inputs, labels = _examples(batch, self.features, self.class_of_state)
-        self.statistics.accumulate(self.kernel(inputs), labels)
+        used = batch.alignment != UNUSED
+        self.statistics.accumulate(self.kernel(batch.features[used]), batch.alignment[used])
 
     def on_train_epoch_end(self) -> None:
         self.heads = PairwiseHeads.fit(self.statistics, self.ridge)
         self.projection = DiscriminantProjection.fit(self.statistics, STACKED_COMPONENTS, self.ridge)
 
 
-def train_lips(batches: Sequence[Batch], phoneme_of_state: Tensor, phonemes: int, settings: TrainSettings) -> LipReader:
-    """phoneme_of_state: [untied states]. Phonemes seen in too few frames get no heads, and are ballooned."""
-    device = batches[0].features.device
-    files = [
-        (mouths, utterance.speaker)
-        for batch in batches
-        for utterance, (mouths, _) in zip(batch.utterances, batch.mouths, strict=True)
-        if mouths
-    ]
-    speakers = [speaker for _, speaker in files] if settings.vision.centre == "speaker" else None
-    features = MouthFeatures.fit([mouths for mouths, _ in files], speakers, settings.vision.variance).to(device)
+def fit_components(recordings: Sequence[Recording], settings: VisionSettings) -> MouthFeatures:
+    files = [(recording.mouths, recording.utterance.speaker) for recording in recordings if recording.mouths]
+    speakers = [speaker for _, speaker in files] if settings.centre == "speaker" else None
+    return MouthFeatures.fit([mouths for mouths, _ in files], speakers, settings.variance)
 
-    phoneme_of_state = phoneme_of_state.to(device)
-    labels = torch.cat([_examples(batch, features, phoneme_of_state)[1] for batch in batches])
-    counts = labels.bincount(minlength=phonemes)
+
+def train_lips(
+    features: MouthFeatures | LipEncoder,
+    batches: Sequence[Batch],
+    tying: Tensor,
+    phoneme_of_state: Tensor,
+    settings: TrainSettings,
+) -> LipReader:
+    """Phonemes seen in too few frames get no heads, and are ballooned."""
+    device = batches[0].features.device
+    seen = [_seen(batch, features, phoneme_of_state[tying].to(device)) for batch in batches]
+    inputs, labels = torch.cat([batch.features for batch in seen]), torch.cat([batch.alignment for batch in seen])
+    counts = labels.bincount(minlength=int(phoneme_of_state.max()) + 1)
     trained = counts >= settings.heads.min_frames
     if trained.sum() < 2:
         raise AvsrError(
@@ -61,23 +69,23 @@ def train_lips(batches: Sequence[Batch], phoneme_of_state: Tensor, phonemes: int
     # Every phoneme gets its share of the landmarks; by frames, silence would take most of them.
     lots = torch.empty(len(labels)).exponential_(generator=torch.Generator().manual_seed(settings.seed)).to(device)
     lots *= counts[labels].clamp(min=settings.heads.min_frames)
-    drawn = (lots <= lots.kthvalue(min(settings.heads.landmarks, len(lots))).values).cpu()
-    landmarks = []
-    for batch in batches:
-        inputs, _ = _examples(batch, features, phoneme_of_state)
-        landmarks.append(inputs[drawn[: len(inputs)]])
-        drawn = drawn[len(inputs) :]
-    kernel = RBFMap.fit(torch.cat(landmarks), settings.heads.sharpness)
+
+    def draw(number: int) -> Tensor:
+        return inputs[lots <= lots.kthvalue(min(number, len(lots))).values]
+
+    kernel, ridge = RBFMap.fit(draw(settings.heads.landmarks), settings.heads.sharpness), settings.heads.ridge
+    if settings.evidence.learned:
+        kernel, ridge = kernel.decorrelated(draw(WHITENING_FRAMES), ridge), WHITE_RIDGE
 
     class_of_phoneme = torch.where(trained, trained.cumsum(0) - 1, UNUSED)
-    stage = HeadStage(features, kernel, class_of_phoneme[phoneme_of_state], settings.heads.ridge)
-    stage.run(batches)
-    return LipReader(features, kernel, stage.heads, stage.projection, trained.cpu(), settings.evidence).to(device)
+    stage = HeadStage(kernel, int(trained.sum()), ridge)
+    stage.run([replace(batch, alignment=class_of_phoneme[batch.alignment]) for batch in seen])
+    parts = stage.heads, stage.projection, trained.cpu(), phoneme_of_state, settings.evidence
+    return LipReader(features, kernel, *parts).requires_grad_(False).to(device)
 
 
-def _examples(batch: Batch, features: MouthFeatures, label_of_state: Tensor) -> tuple[Tensor, Tensor]:
-    """The features and labels of the frames that are visible, aligned and labelled."""
-    inputs, visible = features(batch.mouths)
-    labels = label_of_state[batch.alignment]
-    usable = visible & (batch.alignment != UNALIGNED) & (labels != UNUSED)
-    return inputs[usable], labels[usable]
+def _seen(batch: Batch, features: MouthFeatures | LipEncoder, phoneme_of_state: Tensor) -> Batch:
+    """The visual features and phonemes of the frames that are visible and aligned."""
+    inputs, face = features(batch.mouths)
+    usable = (face > 0) & (batch.alignment != UNALIGNED)
+    return replace(batch, features=inputs[usable], alignment=phoneme_of_state[batch.alignment[usable]])

@@ -17,14 +17,16 @@ MIN_CONFIDENCE = 0.8
 class Face:
     box: np.ndarray  # [4] left, top, right, bottom
     landmarks: np.ndarray  # [5, 2] x and y of both eyes, the nose and both corners of the mouth
+    confidence: float = 1.0
 
     @property
     def mouth(self) -> np.ndarray:
-        """[3]: x and y of the mouth's centre, and the face's size, which is about the distance between the eyes."""
+        """[4]: x and y of the mouth's centre, the face's size (about the distance between the eyes) and its roll."""
         eyes, corners = self.landmarks[:2], self.landmarks[3:]
         across = np.linalg.norm(eyes[0] - eyes[1])
         down = np.linalg.norm(eyes.mean(0) - corners.mean(0))
-        return np.append(corners.mean(0), (across + down) / 2)
+        run, rise = eyes[1] - eyes[0] + corners[1] - corners[0]
+        return np.append(corners.mean(0), [(across + down) / 2, np.arctan2(rise, run)])
 
 
 class FaceFollower:
@@ -75,4 +77,4 @@ def _follow(pictures: list[np.ndarray], last: Face) -> list[Face]:
     boxes = square.numpy() + side * shifts
     landmarks = corner + side * points.reshape(-1, 2, 5).swapaxes(1, 2)
     seen = np.logical_and.accumulate(odds[:, 1] > MIN_CONFIDENCE)
-    return [Face(box, marks) for box, marks in zip(boxes[seen], landmarks[seen], strict=True)]
+    return [Face(*face) for face in zip(boxes[seen], landmarks[seen], odds[seen, 1], strict=True)]

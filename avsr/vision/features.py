@@ -6,9 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from avsr.vision.mouths import Mouths
-
-MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
+from avsr.vision.mouths import THUMBNAIL, Mouths
 
 
 class MouthFeatures(nn.Module):
@@ -20,6 +18,7 @@ class MouthFeatures(nn.Module):
     components: [pixels, dimensions]. speaker_means: [speakers, pixels], perhaps none. speaker_radius: [].
     """
 
+    framing = THUMBNAIL
     components: Tensor
     speaker_means: Tensor
     speaker_radius: Tensor
@@ -51,21 +50,15 @@ class MouthFeatures(nn.Module):
         return cls(directions[:, :kept].float(), centring.speaker_means, centring.speaker_radius)
 
     def forward(self, files: Sequence[tuple[Mouths | None, Tensor]]) -> tuple[Tensor, Tensor]:
-        """Each file's mouths at the times [frames] beside them: features [all frames, dimensions], and where the
-        mouth was seen [all frames]."""
-        features, visible = zip(*(self._interpolate(mouths, times) for mouths, times in files), strict=True)
-        return torch.cat(features), torch.cat(visible).to(self.components.device)
+        """Each file's mouths at the times [frames] beside them: features [all frames, dimensions], and the
+        tracker's confidence [all frames]."""
+        features, confidence = zip(*(self._interpolate(mouths, times) for mouths, times in files), strict=True)
+        return torch.cat(features), torch.cat(confidence).to(self.components.device)
 
     def _interpolate(self, mouths: Mouths | None, times: Tensor) -> tuple[Tensor, Tensor]:
         if mouths is None:
-            return self.components.new_zeros(len(times), self.components.shape[1]), torch.zeros(len(times)).bool()
-        features = self._centre(mouths) @ self.components
-        after = torch.searchsorted(mouths.times, times).clamp(max=len(features) - 1)
-        before = (after - 1).clamp(min=0)
-        since, until = times - mouths.times[before], mouths.times[after] - times
-        share = (since / (since + until).clamp(min=1e-9)).clamp(0, 1)
-        visible = mouths.visible[before] & mouths.visible[after] & (torch.minimum(since.abs(), until.abs()) <= MAX_GAP)
-        return torch.lerp(features[before], features[after], share[:, None].to(features)), visible
+            return self.components.new_zeros(len(times), self.components.shape[1]), torch.zeros(len(times))
+        return mouths.at(times, self._centre(mouths) @ self.components), mouths.confidence_at(times)
 
     def _centre(self, mouths: Mouths) -> Tensor:
         centre = _mean(mouths).to(self.components)

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import safetensors.torch
 import torch
@@ -13,34 +13,68 @@ from torch import Tensor
 
 from avsr.files import cache_folder, write_whole
 
-MOUTH_SHAPE = (10, 16)
-TRACKER_VERSION = 1  # raise with any change to what is cut, so that older cache entries go unused
+TRACKER_VERSION = 2  # raise with any change to what is cut, so that older cache entries go unused
+MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
+
+
+class Framing(NamedTuple):
+    """How a mouth is cut out of its face."""
+
+    height: int
+    width: int
+    span: float  # the window's width, in face sizes
+    upright: bool  # the head's roll is undone
+
+
+THUMBNAIL = Framing(10, 16, 1.2, upright=False)  # the paper's
+CLOSE_UP = Framing(24, 40, 1.5, upright=True)
 
 
 @dataclass(frozen=True)
 class Mouths:
-    images: Tensor  # [frames, *MOUTH_SHAPE] uint8
+    images: Tensor  # [frames, height, width] uint8
     times: Tensor  # [frames] float64 seconds on the file's clock, increasing
-    visible: Tensor  # [frames] bool: a face was seen
+    confidence: Tensor  # [frames] the face tracker's, and zero where it saw no face
+
+    @property
+    def visible(self) -> Tensor:
+        return self.confidence > 0
+
+    def at(self, times: Tensor, values: Tensor) -> Tensor:
+        """`values` [frames, ...], one for each frame, interpolated to `times`."""
+        before, after, since, until = self._around(times)
+        share = (since / (since + until).clamp(min=1e-9)).clamp(0, 1).view(-1, *[1] * (values.ndim - 1))
+        return torch.lerp(values[before], values[after], share.to(values))
+
+    def confidence_at(self, times: Tensor) -> Tensor:
+        before, after, since, until = self._around(times)
+        near = torch.minimum(since.abs(), until.abs()) <= MAX_GAP
+        return torch.minimum(self.confidence[before], self.confidence[after]) * near
+
+    def _around(self, times: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The frames before and after each time, and the seconds since the one and until the other."""
+        after = torch.searchsorted(self.times, times.contiguous()).clamp(max=len(self.times) - 1)
+        before = (after - 1).clamp(min=0)
+        return before, after, times - self.times[before], self.times[after] - times
 
     @classmethod
     def join(cls, chunks: list[Self]) -> Self:
         if not chunks:
-            return cls(torch.empty(0, *MOUTH_SHAPE).byte(), torch.empty(0).double(), torch.empty(0).bool())
+            return cls(torch.empty(0, 0, 0).byte(), torch.empty(0).double(), torch.empty(0))
         return cls(*map(torch.cat, zip(*(vars(chunk).values() for chunk in chunks), strict=True)))
 
 
-def read_mouths(path: Path, mouth_only: bool, cache: Path | None = None) -> Mouths:
+def read_mouths(path: Path, framing: Framing, mouth_only: bool, cache: Path | None = None) -> Mouths:
     """The mouths of a file, from the cache if they were cut before."""
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    kind = f"{'whole' if mouth_only else 'tracked'}-{TRACKER_VERSION}"
+    kind = "-".join(map(str, ("whole" if mouth_only else "tracked", *framing, TRACKER_VERSION)))
     entry = cache_folder(cache) / "mouths" / kind / f"{digest}.safetensors"
     with suppress(FileNotFoundError, SafetensorError):
         return Mouths(**safetensors.torch.load(entry.read_bytes()))
 
     from avsr.vision.tracking import cut_mouths  # MTCNN takes longer to import than torch
 
-    mouths = cut_mouths(path, mouth_only)
+    mouths = cut_mouths(path, framing, mouth_only)
     write_whole(entry, safetensors.torch.save(vars(mouths)))
     return mouths

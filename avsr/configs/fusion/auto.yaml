@@ -1,3 +1,2 @@
-# The best mode, never told the SNR.
-mode: null
-snr: estimate
+# Finds its own weights, and is never told the SNR.
+mode: auto

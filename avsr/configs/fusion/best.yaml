@@ -1,2 +1,2 @@
-# The mode that did best on dev at the SNR, given or estimated.
+# The model's best: auto if its fusion is learned, or else the mode that did best on dev at the SNR.
 mode: null

@@ -1,0 +1,50 @@
+"""Spoiling speech at random, to train on. Noise always lasts the whole file."""
+
+import numpy as np
+import torch
+from torchaudio.functional import fftconvolve
+
+from avsr.audio.noise import mix
+from avsr.media import SAMPLE_RATE
+
+REVERBERANT = 0.2  # of the files
+NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.15, "talker": 0.15}
+SNRS = {"babble": (-7, 22), "hiss": (-7, 25), "talker": (-1, 15)}  # a much louder talker would be the one to follow
+
+
+def corrupt_sound(
+    samples: np.ndarray, babble: np.ndarray, talker: np.ndarray, chance: np.random.Generator
+) -> np.ndarray:
+    """`talker` is another utterance, which may be heard behind this one."""
+    if chance.random() < REVERBERANT:
+        samples = _reverberate(samples, chance)
+    kind = chance.choice(list(NOISES), p=list(NOISES.values()))
+    if kind == "none":
+        return samples
+    source = {"babble": babble, "talker": talker}.get(kind)
+    noise = _hiss(len(samples), chance) if source is None else _excerpt(source, len(samples), chance)
+    return mix(samples, noise.astype(np.float32), chance.uniform(*SNRS[kind]))
+
+
+def _excerpt(source: np.ndarray, length: int, chance: np.random.Generator) -> np.ndarray:
+    """From anywhere and at another speed, so that a short recording of noise cannot be learned by heart."""
+    places = chance.integers(len(source)) + np.arange(length) * chance.uniform(0.8, 1.25)
+    whole = places.astype(int)
+    before, after = source.take(whole, mode="wrap"), source.take(whole + 1, mode="wrap")
+    return before + (after - before) * (places - whole)
+
+
+def _hiss(length: int, chance: np.random.Generator) -> np.ndarray:
+    """Steady noise of any colour from brown to a little bluer than white."""
+    size = 1 << length.bit_length()
+    spectrum = chance.standard_normal(size + 2, np.float32).view(np.complex64)
+    tilt = (np.arange(len(spectrum), dtype=np.float32) / size + 0.005) ** chance.uniform(-1, 0.25)
+    return np.fft.irfft(spectrum * tilt)[:length]
+
+
+def _reverberate(samples: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+    """Through a room's response: the direct sound, then noise that dies away by 60 dB."""
+    length = int(chance.uniform(0.2, 1.0) * SAMPLE_RATE)
+    response = chance.standard_normal(length) * np.geomspace(1, 1e-3, length)
+    response[0] = np.linalg.norm(response) * 10 ** (chance.uniform(-15, 10) / 20)
+    return fftconvolve(torch.from_numpy(samples), torch.from_numpy(response).float()).numpy()[: len(samples)]

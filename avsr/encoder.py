@@ -1,0 +1,68 @@
+"""What the learned front ends of both streams share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+FRAMES_PER_STEP = 4  # the network runs at 25 Hz, and each step describes four frames
+CHANNELS = 192
+DILATIONS = (1, 2, 4, 1)
+FEATURES = 48  # while training; a discriminant projection then keeps fewer
+DROPOUT = 0.2
+
+
+def step_count(frames: int) -> int:
+    return -(-frames // FRAMES_PER_STEP)
+
+
+class Encoder(nn.Module):
+    """A stream's `stem` reads each step alone, and dilated convolutions then add a third of a second on each side."""
+
+    def __init__(self, stem: nn.Module, features: int) -> None:
+        super().__init__()
+        self.stem = stem
+        self.blocks = nn.ModuleList(_block(dilation) for dilation in DILATIONS)
+        self.dropout = nn.Dropout(DROPOUT)
+        self.output = nn.Linear(CHANNELS, FRAMES_PER_STEP * features)
+
+    @property
+    def device(self) -> torch.device:
+        return self.output.weight.device
+
+    @torch.no_grad()
+    def absorb(self, weight: Tensor, bias: Tensor) -> None:
+        """Fold an affine map of the features into the last layer. weight: [new features, features]."""
+        output = nn.Linear(CHANNELS, FRAMES_PER_STEP * len(weight), device=self.device).requires_grad_(False)
+        output.weight.copy_((weight @ self.output.weight.unflatten(0, (FRAMES_PER_STEP, -1))).flatten(0, 1))
+        output.bias.copy_((self.output.bias.view(FRAMES_PER_STEP, -1) @ weight.T + bias).flatten())
+        self.output = output
+
+    def forward(self, steps: Tensor) -> Tensor:
+        """[windows, steps, ...] to [windows, frames, features]."""
+        return self._add_context(self.stem(steps.flatten(0, 1)).unflatten(0, steps.shape[:2]), 1.0)
+
+    def encode(self, files: Sequence[Tensor], frames: Sequence[int]) -> Tensor:
+        """Files [steps, ...] of any lengths to [all frames, features]. No file sees another's padding."""
+        sizes = [len(file) for file in files]
+        described = torch.cat([self.stem(part) for part in torch.cat(list(files)).split(512)])
+        hidden = nn.utils.rnn.pad_sequence(list(described.split(sizes)), batch_first=True)
+        inside = torch.arange(hidden.shape[1]) < torch.tensor(sizes)[:, None, None]
+        features = self._add_context(hidden, inside.to(hidden))
+        return torch.cat([file[:length] for file, length in zip(features, frames, strict=True)])
+
+    def _add_context(self, hidden: Tensor, inside: Tensor | float) -> Tensor:
+        hidden = hidden.transpose(1, 2)
+        for block in self.blocks:
+            hidden = hidden + block(hidden) * inside
+        return self.output(self.dropout(hidden.transpose(1, 2))).unflatten(2, (FRAMES_PER_STEP, -1)).flatten(1, 2)
+
+
+def dense(inputs: int) -> nn.Module:
+    """The last layer of a stem."""
+    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, CHANNELS, bias=False), nn.BatchNorm1d(CHANNELS), nn.ReLU())
+
+
+def _block(dilation: int) -> nn.Module:
+    convolution = nn.Conv1d(CHANNELS, CHANNELS, 3, padding=dilation, dilation=dilation, bias=False)
+    return nn.Sequential(nn.Dropout(DROPOUT), convolution, nn.BatchNorm1d(CHANNELS), nn.ReLU())

@@ -1,0 +1,31 @@
+"""Weights that vary with time (equation 7)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+HIDDEN = 48
+START = (-1.2, 0.0, 3.0)  # λa near 0.3, λv 1, and a video that is trusted
+
+
+class Weights(NamedTuple):
+    """Each is [..., 1]."""
+
+    lambda_a: Tensor
+    lambda_v: Tensor
+    trust: Tensor  # in [0, 1], for `Discounting`
+
+
+class Reliability(nn.Module):
+    """A small network from what can be observed of the streams [..., cues] to each frame's `Weights`."""
+
+    def __init__(self, cues: int) -> None:
+        super().__init__()
+        last = nn.Linear(HIDDEN, len(START))
+        last.weight.data, last.bias.data = torch.zeros_like(last.weight), torch.tensor(START)
+        self.layers = nn.Sequential(nn.Linear(cues, HIDDEN), nn.Tanh(), nn.Linear(HIDDEN, HIDDEN), nn.Tanh(), last)
+
+    def forward(self, cues: Tensor) -> Weights:
+        audio, video, trust = self.layers(cues).split(1, dim=-1)
+        return Weights(audio.exp(), video.exp(), trust.sigmoid())

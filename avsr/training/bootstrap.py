@@ -1,0 +1,99 @@
+"""The triphone system on clean cepstra, whose alignments every later stage learns from."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from avsr.audio.mfcc import Cepstra
+from avsr.errors import AvsrError
+from avsr.files import write_whole
+from avsr.hmm.mixtures import GaussianMixtures
+from avsr.hmm.tree import Tree
+from avsr.model.system import Language
+from avsr.recording import Recording
+from avsr.training.acoustic import train_mixtures, train_tree
+from avsr.training.batch import Batch, Inventory
+from avsr.training.descent import Trainers
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    language: Language
+    inventory: Inventory
+    batches: list[Batch]
+    tree: Tree
+    mixtures: GaussianMixtures
+
+    @classmethod
+    def of(cls, recordings: Sequence[list[Recording]], language: Language, trainers: Trainers) -> Self:
+        """Trained, or read back from a run that is being resumed: its checkpoints fit only its own tree."""
+        settings, inventory = trainers.settings, Inventory()
+        batches = _prepare(recordings, language, inventory, trainers.device)
+        saved = trainers.checkpoints("triphones.safetensors")
+        if saved.exists():
+            return cls(language, inventory, batches, *_restore(saved, batches, trainers.device))
+
+        tree = train_tree(batches, inventory, len(language.phonemes), settings.hmm)
+        unaligned = [utterance.id for batch in batches for utterance in batch.unaligned]
+        if len(unaligned) == sum(map(len, recordings)):
+            raise AvsrError(
+                "Every training recording is too short for its transcript. Check that they belong together."
+            )
+        if unaligned:
+            log.warning("Not trained on, being too short for their transcripts: %s.", ", ".join(unaligned))
+        mixtures = train_mixtures("Aligning triphones", batches, inventory.tying(tree), tree, settings.hmm)
+        if settings.descends:
+            tensors = mixtures.state_dict() | {"alignment": torch.cat([batch.alignment for batch in batches])}
+            about = {"tree": tree.model_dump_json(), "corpus": _identity(batches)}
+            write_whole(saved, safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()}, about))
+        return cls(language, inventory, batches, tree, mixtures)
+
+    @property
+    def tying(self) -> Tensor:
+        return self.inventory.tying(self.tree)
+
+    def align(self, recordings: Sequence[list[Recording]]) -> list[Batch]:
+        """Other recordings, less those with a word that the lexicon lacks."""
+        known = [[r for r in batch if set(r.utterance.words) <= self.language.lexicon.keys()] for batch in recordings]
+        device = self.mixtures.means.device
+        batches = _prepare([batch for batch in known if batch], self.language, self.inventory, device)
+        tying = self.tying.to(device)
+        for batch in batches:
+            batch.align(self.mixtures, tying)
+        return batches
+
+
+def _prepare(
+    recordings: Sequence[list[Recording]], language: Language, inventory: Inventory, device: torch.device
+) -> list[Batch]:
+    cepstra = Cepstra().to(device)
+    return [Batch.prepare(group, cepstra([r.samples for r in group]), language, inventory) for group in recordings]
+
+
+def _restore(saved: Path, batches: Sequence[Batch], device: torch.device) -> tuple[Tree, GaussianMixtures]:
+    """Also gives the batches their alignments."""
+    with safetensors.safe_open(saved, "pt", str(device)) as file:
+        if file.metadata()["corpus"] != _identity(batches):
+            raise AvsrError(
+                f"The training data has changed since {saved} was made. Use overwrite=true, not resume=true."
+            )
+        alignments = file.get_tensor("alignment").split([len(batch.alignment) for batch in batches])
+        for batch, alignment in zip(batches, alignments, strict=True):
+            batch.alignment = alignment
+        mixtures = GaussianMixtures(*map(file.get_tensor, ("weights", "means", "variances")))
+        return Tree.model_validate_json(file.metadata()["tree"]), mixtures
+
+
+def _identity(batches: Sequence[Batch]) -> str:
+    """Changes with the utterances, their lengths and their pronunciations."""
+    files = (f"{r.utterance.fingerprint}:{len(r.times)}" for batch in batches for r in batch.recordings)
+    return " ".join([*files, str(sum(int(batch.graph.emission.sum()) for batch in batches))])

@@ -1,0 +1,124 @@
+"""Running gradient descent under Lightning, with the user's `trainer.*` options, checkpoints and logs."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import CSVLogger
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
+
+from avsr.errors import AvsrError
+from avsr.settings import TrainSettings
+from avsr.training.stage import ProgressBar, placement, quiet_lightning
+
+WARM_UP = 0.1  # of the steps
+
+
+class Descent(lightning.LightningModule):
+    """AdamW, with a rate that rises and then falls to nothing. Subclasses give `loss`."""
+
+    name: str  # of its checkpoints and logs
+    title: str
+    collate: Callable[[list[Any]], Any] | None = None
+
+    def __init__(self, batch_size: int, rate: float, weight_decay: float, seed: int) -> None:
+        super().__init__()
+        self.batch_size, self.rate, self.weight_decay, self.seed = batch_size, rate, weight_decay, seed
+
+    def loss(self, batch: Any) -> dict[str, torch.Tensor]:
+        """The parts of the loss, by the names to log them under."""
+        raise NotImplementedError
+
+    def training_step(self, batch: Any) -> torch.Tensor:
+        return self._logged_loss("train", batch)
+
+    def validation_step(self, batch: Any) -> torch.Tensor:
+        return self._logged_loss("val", batch)
+
+    def on_train_epoch_start(self) -> None:
+        torch.manual_seed(self.seed * 100_003 + self.current_epoch)  # a resumed run draws what an unbroken one would
+
+    def configure_optimizers(self) -> Any:
+        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        optimizer = torch.optim.AdamW(learned, self.rate, weight_decay=self.weight_decay)
+        steps = self.trainer.estimated_stepping_batches
+
+        def share(step: int) -> float:
+            if not 0 < steps < float("inf"):
+                return 1.0
+            return max(0.0, min((step + 1) / (WARM_UP * steps), 1.0, (steps - step) / ((1 - WARM_UP) * steps)))
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _logged_loss(self, prefix: str, batch: Any) -> torch.Tensor:
+        parts = self.loss(batch)
+        total = torch.stack(list(parts.values())).sum()
+        self.log_dict({f"{prefix}_{name}": part for name, part in parts.items()}, batch_size=self.batch_size)
+        self.log(f"{prefix}_loss", total, batch_size=self.batch_size, prog_bar=True)
+        return total
+
+
+@dataclass(frozen=True)
+class Trainers:
+    """Makes a `lightning.Trainer` for each stage. `options` gives the user's arguments, with objects of its own."""
+
+    settings: TrainSettings
+    device: torch.device
+    options: Callable[[], dict[str, Any]]
+
+    def check(self) -> None:
+        try:
+            with quiet_lightning():
+                trainer = lightning.Trainer(**{**placement(self.device), "logger": False, **self.options()})
+        except (TypeError, ValueError, MisconfigurationException) as error:
+            raise AvsrError(f"Lightning refuses the trainer options: {str(error).splitlines()[0]}") from error
+        if trainer.world_size > 1:
+            raise AvsrError("Training runs on one device. Leave out trainer.devices and trainer.num_nodes.")
+
+    def checkpoints(self, name: str) -> Path:
+        return self.settings.out / "checkpoints" / name
+
+    def forget(self, name: str) -> None:
+        shutil.rmtree(self.checkpoints(name), ignore_errors=True)
+
+    def fit(
+        self, stage: Descent, train: Dataset[Any], dev: Dataset[Any], epochs: int | None = None, **fixed: Any
+    ) -> None:
+        """Go on from the stage's checkpoint, if there is one, for at most `epochs`."""
+        last = self.checkpoints(stage.name) / "last.ckpt"
+        options = self.options() | fixed
+        if epochs and not 0 <= (options["max_epochs"] if options.get("max_epochs") is not None else -1) < epochs:
+            options["max_epochs"] = epochs
+        callbacks = options.pop("callbacks", None) or []
+        callbacks = list(callbacks) if isinstance(callbacks, list) else [callbacks]
+        if options.get("enable_checkpointing", True):
+            callbacks.append(ModelCheckpoint(last.parent, last.stem, enable_version_counter=False))
+        if "enable_progress_bar" not in options:
+            callbacks.append(ProgressBar(stage.title))
+        defaults: dict[str, Any] = {
+            "logger": CSVLogger(self.settings.out / "logs", stage.name),
+            "default_root_dir": self.settings.out,
+            "enable_progress_bar": False,
+            "enable_model_summary": False,
+            "num_sanity_val_steps": 0,
+        }
+        with quiet_lightning():
+            trainer = lightning.Trainer(**placement(self.device) | defaults | options, callbacks=callbacks)
+            loaders = self._loader(stage, train, shuffle=True), self._loader(stage, dev, shuffle=False)
+            try:
+                trainer.fit(stage, *loaders, ckpt_path=last if last.exists() else None, weights_only=True)
+            except MisconfigurationException as error:
+                raise AvsrError(f"Lightning stopped: {error}") from error
+        stage.to(self.device, torch.float32).requires_grad_(False).eval()
+
+    def _loader(self, stage: Descent, data: Dataset[Any], shuffle: bool) -> DataLoader[Any]:
+        order: DistributedSampler[int] = DistributedSampler(data, 1, 0, shuffle, self.settings.seed)  # seeded by epoch
+        workers = self.settings.learning.workers
+        return DataLoader(data, stage.batch_size, sampler=order, num_workers=workers, collate_fn=type(stage).collate)

@@ -1,0 +1,55 @@
+"""The stage that trains the learned front ends to tell the tied states apart."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from avsr.encoder import FEATURES, Encoder
+from avsr.evidence import ClassStatistics, DiscriminantProjection
+from avsr.settings import TrainSettings
+from avsr.training.batch import UNALIGNED, Batch
+from avsr.training.descent import Descent
+
+SMOOTHING = 0.05
+WEIGHT_DECAY = 0.1
+KEPT_FEATURES = 32
+
+
+class EncoderStage(Descent):
+    """The encoders share their batches and nothing else. The classifiers serve only to train them."""
+
+    name, title = "encoders", "Encoders"
+
+    def __init__(self, encoders: dict[str, Encoder], states: int, settings: TrainSettings) -> None:
+        super().__init__(settings.learning.batch_size, settings.learning.rate, WEIGHT_DECAY, settings.seed)
+        self.networks = nn.ModuleDict(
+            {stream: nn.Sequential(encoder, nn.Linear(FEATURES, states)) for stream, encoder in encoders.items()}
+        )
+        self.changed = False
+
+    def loss(self, batch: dict[str, tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
+        self.changed |= self.training
+        return {stream: frame_loss(self.networks[stream](steps), labels) for stream, (steps, labels) in batch.items()}
+
+
+def frame_loss(scores: Tensor, labels: Tensor, smoothing: float = SMOOTHING) -> Tensor:
+    """The mean cross-entropy of scores [..., states] over the frames that have labels, of which there may be none."""
+    total = nn.functional.cross_entropy(
+        scores.flatten(0, -2), labels.flatten(), ignore_index=UNALIGNED, reduction="sum", label_smoothing=smoothing
+    )
+    return total / (labels != UNALIGNED).sum().clamp(min=1)
+
+
+def keep_discriminants(
+    encoder: Encoder, features: Callable[[Batch], Tensor], batches: Sequence[Batch], tying: Tensor
+) -> None:
+    """Turn the encoder's features into their leading discriminants, which are uncorrelated within a state."""
+    states = [tying.to(encoder.device)[batch.alignment] for batch in batches]
+    aligned = [batch.alignment != UNALIGNED for batch in batches]
+    seen = torch.cat([part[usable] for part, usable in zip(states, aligned, strict=True)]).unique()
+    statistics = ClassStatistics(len(seen), FEATURES).to(encoder.device)
+    for batch, part, usable in zip(batches, states, aligned, strict=True):
+        statistics.accumulate(features(batch)[usable], torch.searchsorted(seen, part[usable]))
+    projection = DiscriminantProjection.fit(statistics, KEPT_FEATURES)
+    encoder.absorb(projection.weight, projection.bias)

@@ -1,0 +1,125 @@
+"""The stages in their order: from recordings and transcripts to a model that has yet to be tuned."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from avsr.audio.encoder import SoundEncoder
+from avsr.audio.mfcc import Cepstra
+from avsr.audio.noise import Babble
+from avsr.errors import some_of
+from avsr.model.arbiter import Arbiter
+from avsr.model.lips import stacked
+from avsr.model.system import Acoustics, Language, Model
+from avsr.recording import Recording
+from avsr.training.acoustic import count_transitions, train_mixtures
+from avsr.training.batch import Batch
+from avsr.training.bootstrap import Bootstrap
+from avsr.training.descent import Trainers
+from avsr.training.encoders import EncoderStage, keep_discriminants
+from avsr.training.examples import Spoiler, aligned_examples, new_chance
+from avsr.training.fusion import FusionStage, Spoiled
+from avsr.training.visual import fit_components, train_lips
+from avsr.training.windows import Windows
+from avsr.vision.encoder import LipEncoder
+
+NOISY_COPIES = 2  # of the training set, for the Gaussians
+log = logging.getLogger(__name__)
+
+
+class Estimation:
+    """`train` and `dev` are batches of recordings. Dev only gives the losses that Lightning logs."""
+
+    def __init__(
+        self,
+        train: Sequence[list[Recording]],
+        dev: Sequence[list[Recording]],
+        language: Language,
+        babble: Babble | None,
+        trainers: Trainers,
+    ) -> None:
+        self.language, self.trainers, self.settings, self.device = (
+            language,
+            trainers,
+            trainers.settings,
+            trainers.device,
+        )
+        self.start = start = Bootstrap.of(train, language, trainers)
+        dev_batches = start.align(dev) if self.settings.descends else []
+        self.tying, self.phoneme_of_state = start.tying, torch.tensor(start.tree.phoneme_of_state())
+        self.train, self.dev = aligned_examples(start.batches, self.tying), aligned_examples(dev_batches, self.tying)
+        self.recordings = [recording for batch in train for recording in batch]
+        self.spoiler = Spoiler(babble, self.recordings) if babble else None
+        self.sees = any(recording.mouths for recording in self.recordings)
+
+    def run(self) -> Model:
+        settings, start = self.settings, self.start
+        torch.manual_seed(settings.seed)
+        ears = SoundEncoder() if settings.audio.features == "learned" else None
+        eyes = LipEncoder() if settings.vision.features == "learned" and self.sees else None
+        self._train_encoders(ears, eyes)
+
+        torch.manual_seed(settings.seed)
+        front_end = (ears or Cepstra()).to(self.device)
+        heard = self._heard_by(front_end)
+        mixtures = start.mixtures
+        if ears or settings.audio.augment:
+            mixtures = train_mixtures("Triphones", heard, self.tying, start.tree, settings.hmm, realign=False)
+        transitions = count_transitions(start.batches, self.tying, start.tree, settings.hmm.transition_scale)
+        acoustics = Acoustics(start.tree, transitions, front_end, mixtures)
+        if not self.sees:
+            return Model(self.language, acoustics).to(self.device)
+        model = self._add_lips(acoustics, eyes, heard[: len(start.batches)])
+        if model.arbiter:
+            assert self.spoiler
+            train, dev = Spoiled(self.train, self.spoiler, bool(eyes)), Spoiled(self.dev, self.spoiler, False, True)
+            # Gaussian scores do not survive half precision.
+            self.trainers.fit(FusionStage(model, settings), train, dev, settings.learning.fusion_epochs, precision=32)
+        return model
+
+    def _train_encoders(self, ears: SoundEncoder | None, eyes: LipEncoder | None) -> None:
+        encoders = {stream: part.encoder for stream, part in (("audio", ears), ("video", eyes)) if part}
+        if not encoders:
+            return
+        stage = EncoderStage(encoders, len(self.phoneme_of_state), self.settings)
+        train = Windows(self.train, list(encoders), self.phoneme_of_state, self.spoiler, self.settings.audio.augment)
+        self.trainers.fit(stage, train, Windows(self.dev, list(encoders), self.phoneme_of_state))
+        if stage.changed:
+            self.trainers.forget(FusionStage.name)  # it was trained on the encoders as they were
+        torch.manual_seed(self.settings.seed)
+        if ears:
+            keep_discriminants(ears.encoder, lambda b: b.features, self._heard_by(ears.to(self.device), 1), self.tying)
+        if eyes:
+            keep_discriminants(eyes.encoder, lambda batch: eyes(batch.mouths)[0], self.start.batches, self.tying)
+
+    def _heard_by(self, front_end: Cepstra | SoundEncoder, copies: int = NOISY_COPIES) -> list[Batch]:
+        """The training batches with the front end's features: several times over and in noise, if so asked."""
+        spoiler, chance = self.spoiler if self.settings.audio.augment else None, new_chance()
+
+        def hear(batch: Batch) -> Batch:
+            recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
+            return replace(batch, features=front_end([recording.samples for recording in recordings]))
+
+        return [hear(batch) for batch in self.start.batches * (copies if spoiler else 1)]
+
+    def _add_lips(self, acoustics: Acoustics, eyes: LipEncoder | None, heard: list[Batch]) -> Model:
+        settings, batches, phonemes = self.settings, self.start.batches, self.language.phonemes
+        if faceless := [recording.utterance.id for recording in self.recordings if not recording.mouths]:
+            log.warning("Trained on their audio alone, with no face to see: %s.", some_of(faceless))
+        features = eyes or fit_components(self.recordings, settings.vision).to(self.device)
+        lips = train_lips(features, batches, self.tying, self.phoneme_of_state, settings)
+        if rare := [name for name, known in zip(phonemes, lips.ballooning.trained, strict=True) if not known]:
+            log.info("Ballooned, being seen in fewer than %d frames: %s.", settings.heads.min_frames, " ".join(rare))
+
+        both = [
+            replace(batch, features=stacked(batch.features, lips(batch.recordings)["components"])) for batch in heard
+        ]
+        realign = acoustics.mixtures is self.start.mixtures
+        stack = train_mixtures("Stacked triphones", both, self.tying, acoustics.tree, settings.hmm, realign)
+        counts = (
+            torch.cat([example.states for example in self.train]).bincount(minlength=len(self.phoneme_of_state)) + 1
+        )
+        arbiter = Arbiter(counts / counts.sum(), self.phoneme_of_state) if settings.evidence.learned else None
+        return Model(self.language, acoustics, lips, stack, arbiter).to(self.device)

@@ -1,0 +1,71 @@
+"""Aligned utterances, spoiled anew each time that they are drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from avsr.audio.corruption import corrupt_sound
+from avsr.audio.noise import Babble
+from avsr.recording import Recording
+from avsr.training.batch import UNALIGNED, Batch
+from avsr.vision.corruption import blur, cover, jiggle
+
+
+class Example(NamedTuple):
+    recording: Recording
+    states: Tensor  # [frames] tied states
+
+
+def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Example]:
+    return [
+        Example(recording, tying[alignment])
+        for batch in batches
+        for recording, alignment in zip(
+            batch.recordings, batch.alignment.cpu().split(batch.lengths.tolist()), strict=True
+        )
+        if alignment[0] != UNALIGNED
+    ]
+
+
+def new_chance() -> np.random.Generator:
+    """Seeded from torch's generator, so that one seed governs everything, in loader processes too."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
+
+
+@dataclass(frozen=True)
+class Spoiler:
+    """Corrupts a recording with the training noise, generated noise and the other training utterances."""
+
+    babble: Babble
+    others: Sequence[Recording]
+
+    def sound(self, recording: Recording, chance: np.random.Generator) -> Recording:
+        assert recording.sound
+        talker = self._other(recording, chance).samples.numpy()
+        samples = corrupt_sound(recording.sound.samples, self.babble.samples, talker, chance)
+        return replace(recording, sound=replace(recording.sound, samples=samples))
+
+    def video(
+        self, recording: Recording, kinds: dict[str, float], chance: np.random.Generator
+    ) -> tuple[Recording, str]:
+        """With one of `kinds` of damage, drawn by their shares, and which it was."""
+        kind, mouths = str(chance.choice(list(kinds), p=list(kinds.values()))), recording.mouths
+        if kind == "swapped":
+            mouths = self._other(recording, chance).mouths
+        if mouths is None:
+            return recording, "none"
+        if kind == "blurred":
+            mouths = blur(mouths)
+        elif kind in ("spotted", "covered"):
+            mouths = cover(mouths, (0.02, 0.15) if kind == "spotted" else (0.4, 1.3), chance)
+        elif kind == "misframed":
+            mouths = jiggle(mouths, strength=4)
+        return replace(recording, mouths=mouths), kind
+
+    def _other(self, recording: Recording, chance: np.random.Generator) -> Recording:
+        place = chance.integers(len(self.others))
+        return self.others[place - (self.others[place].utterance == recording.utterance)]
