@@ -11,7 +11,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python train.py corpus=synthetic out=runs/demo overwrite=true
+	$(BIN)/python train.py corpus=synthetic trainer.max_epochs=8 learning.fusion_epochs=2 out=runs/demo overwrite=true
 
 test: install
 	$(BIN)/ruff check .

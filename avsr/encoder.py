@@ -10,6 +10,7 @@ CHANNELS = 192
 DILATIONS = (1, 2, 4, 1)
 FEATURES = 48  # while training; a discriminant projection then keeps fewer
 DROPOUT = 0.2
+Pair = int | tuple[int, int]
 
 
 def step_count(frames: int) -> int:
@@ -58,11 +59,21 @@ class Encoder(nn.Module):
         return self.output(self.dropout(hidden.transpose(1, 2))).unflatten(2, (FRAMES_PER_STEP, -1)).flatten(1, 2)
 
 
+class ChannelsLast(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return images.contiguous(memory_format=torch.channels_last)  # a CPU's convolutions are faster this way
+
+
+def convolution(inputs: int, outputs: int, size: Pair, stride: Pair, padding: Pair) -> nn.Module:
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
 def dense(inputs: int) -> nn.Module:
     """The last layer of a stem."""
     return nn.Sequential(nn.Flatten(), nn.Linear(inputs, CHANNELS, bias=False), nn.BatchNorm1d(CHANNELS), nn.ReLU())
 
 
 def _block(dilation: int) -> nn.Module:
-    convolution = nn.Conv1d(CHANNELS, CHANNELS, 3, padding=dilation, dilation=dilation, bias=False)
-    return nn.Sequential(nn.Dropout(DROPOUT), convolution, nn.BatchNorm1d(CHANNELS), nn.ReLU())
+    layer = nn.Conv1d(CHANNELS, CHANNELS, 3, padding=dilation, dilation=dilation, bias=False)
+    return nn.Sequential(nn.Dropout(DROPOUT), layer, nn.BatchNorm1d(CHANNELS), nn.ReLU())

@@ -33,10 +33,12 @@ def device(request):
 class Demo:
     """A small training run on the synthetic corpus."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self.out, self.model = folder / "run", folder / "run/model"
         self.corpus = ["corpus=synthetic", "corpus.utterances=120", f"corpus.path={folder}"]
-        self.process = run("train", *self.corpus, "noise.snrs=[clean,10,0]", "heads.landmarks=128", f"out={self.out}")
+        self.process = run(
+            "train", *self.corpus, *options, "noise.snrs=[clean,10,0]", "heads.landmarks=128", f"out={self.out}"
+        )
         (self.manifest,) = folder.glob("synthetic*/utterances.tsv")
         rows = [line.split("\t") for line in self.manifest.read_text().splitlines()[1:]]
         self.texts = {self.manifest.parent / path: text for path, _, text in rows}
@@ -45,4 +47,11 @@ class Demo:
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    return Demo(tmp_path_factory.mktemp("demo"))
+    """With nothing learned by gradient descent."""
+    return Demo(tmp_path_factory.mktemp("demo"), "experiment=tbm_paper", "evidence.votes=soft", "vision.variance=0.99")
+
+
+@pytest.fixture(scope="session")
+def learned(tmp_path_factory):
+    """The default system."""
+    return Demo(tmp_path_factory.mktemp("learned"), "trainer.max_epochs=20", "learning.fusion_epochs=12")

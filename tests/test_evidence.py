@@ -11,12 +11,16 @@ from avsr.evidence import (
     Ballooning,
     BayesianMass,
     ClassStatistics,
+    Conjunction,
     ConsonantMass,
     Discounting,
     DiscriminantProjection,
+    FullConsonantMass,
     PairwiseHeads,
     PlausibilityFusion,
     RBFMap,
+    Reliability,
+    StateHead,
     Voting,
 )
 
@@ -171,3 +175,52 @@ def test_gradients_through_heads_soft_voting_and_fusion(mass):
     inputs = [tensor.detach().double().clone().requires_grad_() for tensor in inputs]
     assert torch.autograd.gradcheck(fused, inputs)
     assert all(gradient.any() for gradient in torch.autograd.grad(fused(*inputs).sum(), inputs))
+
+
+def reference_full_consonant(likelihoods):
+    return MassFunction.from_possibility(dict(enumerate((likelihoods / likelihoods.max()).tolist())))
+
+
+def test_the_full_consonant_mass_on_the_whole_power_set(likelihoods):
+    ours, theirs = FullConsonantMass()(likelihoods), reference_full_consonant(likelihoods)
+    assert len(theirs.focal()) == CLASSES
+    assert ours.plausibility(MASKS).tolist() == pytest.approx([theirs.pl(subset) for subset in SUBSETS])
+    assert ours.belief(MASKS).tolist() == pytest.approx([theirs.bel(subset) for subset in SUBSETS])
+
+
+def test_evidence_on_phonemes_and_on_states_combines_by_the_conjunctive_rule(likelihoods):
+    phoneme_of_state, votes = [0, 0, 1, 2, 2], likelihoods[[4, 0, 2]] + 0.3
+    refined = MassFunction(
+        {
+            tuple(state for state, phoneme in enumerate(phoneme_of_state) if phoneme in focal): value
+            for focal, value in reference_full_consonant(votes).items()
+        }
+    )
+    theirs = refined.combine_conjunctive(reference_full_consonant(likelihoods), normalization=False)
+    sources = (FullConsonantMass()(source).plausibility() for source in (votes, likelihoods))
+    ours = Conjunction(torch.tensor(phoneme_of_state))(*sources)
+    assert ours.tolist() == pytest.approx([theirs.pl({state}) for state in range(CLASSES)])
+
+
+def test_gradients_through_the_state_head_the_reliabilities_and_the_fusion_layer():
+    torch.manual_seed(0)
+    head, reliability = StateHead(3, 5).double(), Reliability(2).double()
+    for parameter in (*head.parameters(), *reliability.parameters()):
+        parameter.data.normal_(0, 0.3)
+    conjunction, fusion = Conjunction(torch.tensor([0, 0, 1, 2, 2])).double(), PlausibilityFusion(torch.arange(5))
+
+    def fused(features, phonemes, cues, audio):
+        lambda_a, lambda_v, trust = reliability(cues)
+        plausibility = conjunction(phonemes, FullConsonantMass()(head(features)).plausibility())
+        return fusion(audio, Discounting()(plausibility, trust), lambda_a, lambda_v)
+
+    inputs = [torch.rand(4, size, dtype=torch.float64).add(0.1).requires_grad_() for size in (3, 3, 2, 5)]
+    assert torch.autograd.gradcheck(fused, inputs)
+
+
+def test_a_decorrelated_map_is_white_and_spans_the_same_functions():
+    examples = torch.randn(500, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    plain = RBFMap.fit(examples[:12])
+    white = plain.decorrelated(examples, ridge=0)(examples)
+    torch.testing.assert_close(white.T @ white / 500, torch.eye(12).double())
+    torch.testing.assert_close(white @ torch.linalg.lstsq(white, plain(examples)).solution, plain(examples))

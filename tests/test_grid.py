@@ -8,9 +8,7 @@ from helpers import run
 from avsr import Recognizer
 
 
-@pytest.fixture(scope="module")
-def trained(data, tmp_path_factory):
-    part = tmp_path_factory.mktemp("grid")
+def train_on_half(data, part, *options):
     (part / "s1").symlink_to(data / "grid/s1")
     (part / "splits").mkdir()
     for split in ("train", "dev", "test"):
@@ -18,8 +16,20 @@ def trained(data, tmp_path_factory):
         (part / f"splits/{split}.txt").write_text("\n".join(names[::2]))
     noise = [f"noise.train_file={data}/noise/babble_train.flac", f"noise.file={data}/noise/babble_test.flac"]
     corpus = ["corpus=grid", f"corpus.path={part}"]
-    run("train", *corpus, "experiment=tbm_paper", *noise, "noise.snrs=[clean,9.55]", f"out={part}/run")
+    run("train", *corpus, *options, *noise, "noise.snrs=[clean,9.55]", f"out={part}/run")
     return part / "run"
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    return train_on_half(data, tmp_path_factory.mktemp("grid"), "experiment=tbm_paper")
+
+
+def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_snr(data, tmp_path):
+    out = train_on_half(data, tmp_path, "trainer.max_epochs=12", "learning.fusion_epochs=2")
+    wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((out / "results.json").read_text())["results"]}
+    assert wer["auto", 9.55] < min(wer["audio", 9.55], wer["video", 9.55], 8)
+    assert wer["auto", "clean"] < 4 and wer["video", "clean"] < 20
 
 
 def test_fusion_beats_audio_in_babble_and_costs_little_on_clean_audio(trained):

@@ -137,3 +137,12 @@ def test_the_compiled_graph_scores_as_spelling_out_every_sentence_does(seed):
     assert paths.score.item() == pytest.approx(max(totals)[0], abs=1e-4)
     winners = [words for total, words in totals if total > max(totals)[0] - 1e-4]
     assert tuple(grammar.words[word] for word in paths.sentences()[0]) in winners
+
+
+def test_one_sentence_of_a_grammar_keeps_its_weights():
+    bigram = NGram.estimate_bigram([["a", "b"], ["b"]])
+    sentence = bigram.grammar(["a", "b"]).only(["b", "a"])
+    expected = [bigram.log_probability((before,), word) for before, word in (("<s>", "b"), ("b", "a"), ("a", "</s>"))]
+    assert [step.log_probability for step in sentence.steps] + [sentence.finals[2]] == expected
+    slots = Grammar.from_slots([["a", "b"], ["c"]])
+    assert (slots.only(["a"]), slots.only(["c", "c"])) == (None, None)

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import bootstrap
 
 from avsr.corpus import Utterance
-from avsr.scoring import evaluate, snr_gain
+from avsr.scoring import evaluate, right_words, snr_gain
 from avsr.settings import CLEAN
 
 
@@ -34,3 +34,8 @@ def test_gain_is_read_off_the_audio_curve():
     assert snr_gain(audio, 10, 62) == -5
     assert snr_gain(audio, 10, 1) is None
     assert snr_gain(audio, 30, 2) == 0
+
+
+def test_each_hypothesis_word_is_marked_right_or_wrong():
+    marks = right_words([["a", "b", "c"], ["d", "e"], ["f"]], [["a", "x", "c", "y"], ["e"], []])
+    assert marks == [True, False, True, False, True]

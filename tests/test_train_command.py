@@ -30,7 +30,7 @@ def test_audio_files_train_an_audio_only_model_with_the_users_lexicon_and_arpa(d
     (tmp_path / "loop.arpa").write_text(f"\\data\\\nngram 1=12\n\\1-grams:\n{unigrams}\\end\\\n")
 
     options = ["corpus=manifest", "corpus.path=all.csv", "lexicon=letters.dict", "lm=loop.arpa", "noise.snrs=[clean]"]
-    process = run("train", "-m", *options, "seed=0,0", "out=sweep", cwd=tmp_path)
+    process = run("train", "-m", *options, "seed=0,0", "trainer.max_epochs=8", "out=sweep", cwd=tmp_path)
 
     assert "too short for their transcripts: blip" in process.stderr and "phonemes: eleven" in process.stderr
     first, second = (tmp_path / f"sweep/{job}/model" for job in (0, 1))

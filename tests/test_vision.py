@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import read_pictures, write_video
+from PIL import Image
 from scipy.interpolate import make_smoothing_spline
 from sklearn.decomposition import PCA
 
@@ -12,12 +13,12 @@ from avsr.media import read_frames
 from avsr.vision import tracking
 from avsr.vision.features import MouthFeatures
 from avsr.vision.kalman import smooth_track
-from avsr.vision.mouths import Mouths, read_mouths
+from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Mouths, read_mouths
 
 
 def mouths_of(images, visible=None):
     images = torch.as_tensor(images).reshape(-1, 10, 16).byte()
-    seen = torch.ones(len(images), dtype=torch.bool) if visible is None else torch.tensor(visible)
+    seen = torch.ones(len(images)) if visible is None else torch.tensor(visible).float()
     return Mouths(images, torch.arange(len(images), dtype=torch.float64) / 25, seen)
 
 
@@ -64,7 +65,7 @@ def test_mouths_are_cached_by_content_and_settings(tmp_path, monkeypatch):
     monkeypatch.setattr(tracking, "cut_mouths", lambda *arguments: cuts.append(arguments) or cut(*arguments))
 
     def grey_of(path, mouth_only=True):
-        return read_mouths(path, mouth_only, tmp_path / "cache").images.float().mean().item()
+        return read_mouths(path, THUMBNAIL, mouth_only, tmp_path / "cache").images.float().mean().item()
 
     path = write_video(tmp_path / "a.mkv", [np.full((40, 64, 3), 50, np.uint8)] * 3)
     assert (grey_of(path), grey_of(shutil.copy(path, tmp_path / "b.mkv")), len(cuts)) == (50, 50, 1)
@@ -73,12 +74,12 @@ def test_mouths_are_cached_by_content_and_settings(tmp_path, monkeypatch):
     assert (grey_of(path), len(cuts)) == (50, 2)
     write_video(path, [np.full((40, 64, 3), 90, np.uint8)] * 3)
     assert (grey_of(path), len(cuts)) == (90, 3)
-    assert not read_mouths(path, False, tmp_path / "cache").visible.any()
+    assert not read_mouths(path, THUMBNAIL, False, tmp_path / "cache").visible.any()
 
 
 def track(path):
-    windows, visible = tracking.MouthTracker().track(list(read_frames(path)))
-    return (windows[:, :2] + windows[:, 2:]) / 2, visible
+    poses, confidence = tracking.MouthTracker().track(list(read_frames(path)))
+    return poses[:, :2], confidence > 0
 
 
 def test_the_window_is_on_the_mouth_of_every_labelled_face(data):
@@ -102,3 +103,15 @@ def test_the_window_follows_a_moving_face_through_frames_without_one(data, tmp_p
     assert abs(centres - expected)[5:].max() < 5
     assert not visible[:5].any() and not visible[30:45].any()
     assert visible[5:26].all() and visible[45:].all()
+
+
+def test_a_close_up_is_the_same_for_a_tilted_and_enlarged_face(data, tmp_path):
+    def close_up(degrees, zoom):
+        frames = [Image.fromarray(picture) for picture in read_pictures(data / "grid/s1/bbaf2n.mp4")[:20]]
+        size = round(360 * zoom), round(288 * zoom)
+        pictures = [np.array(frame.rotate(degrees, Image.BILINEAR).resize(size)) for frame in frames]
+        return tracking.cut_mouths(write_video(tmp_path / "a.mkv", pictures), CLOSE_UP, False).images.float().flatten()
+
+    upright = close_up(0, 1)
+    for degrees, zoom in ((15, 1.5), (-15, 1)):
+        assert np.corrcoef(upright, close_up(degrees, zoom))[0, 1] > 0.85

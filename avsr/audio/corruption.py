@@ -1,15 +1,13 @@
 """Spoiling speech at random, to train on. Noise always lasts the whole file."""
 
 import numpy as np
-import torch
-from torchaudio.functional import fftconvolve
 
 from avsr.audio.noise import mix
 from avsr.media import SAMPLE_RATE
 
 REVERBERANT = 0.2  # of the files
-NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.15, "talker": 0.15}
-SNRS = {"babble": (-7, 22), "hiss": (-7, 25), "talker": (-1, 15)}  # a much louder talker would be the one to follow
+NOISES = {"none": 0.2, "babble": 0.48, "hiss": 0.14, "talker": 0.18}
+SNRS = {"babble": (-7, 22), "hiss": (-7, 25), "talker": (-3, 12)}  # a much louder talker would be the one to follow
 
 
 def corrupt_sound(
@@ -46,5 +44,6 @@ def _reverberate(samples: np.ndarray, chance: np.random.Generator) -> np.ndarray
     """Through a room's response: the direct sound, then noise that dies away by 60 dB."""
     length = int(chance.uniform(0.2, 1.0) * SAMPLE_RATE)
     response = chance.standard_normal(length) * np.geomspace(1, 1e-3, length)
-    response[0] = np.linalg.norm(response) * 10 ** (chance.uniform(-15, 10) / 20)
-    return fftconvolve(torch.from_numpy(samples), torch.from_numpy(response).float()).numpy()[: len(samples)]
+    response[0] = np.sqrt(np.sum(response**2) * 10 ** (chance.uniform(-15, 10) / 10))
+    size = 1 << (len(samples) + length).bit_length()
+    return np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response.astype(np.float32), size))[: len(samples)]

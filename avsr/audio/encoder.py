@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torchaudio.transforms import MelSpectrogram
 
-from avsr.audio.mfcc import MEL_FLOOR, SPECTRUM, frame_count, levelled
-from avsr.encoder import FEATURES, FRAMES_PER_STEP, Encoder, dense, step_count
+from avsr.audio.mfcc import MEL_FLOOR, SPECTRUM, Cepstra, frame_count, levelled
+from avsr.encoder import FEATURES, FRAMES_PER_STEP, ChannelsLast, Encoder, convolution, dense, step_count
 from avsr.media import SAMPLE_RATE
 
 BANDS = 40
@@ -27,20 +27,24 @@ class LogMels(nn.Module):
 
 
 class SoundEncoder(nn.Module):
-    """Takes the place of `Cepstra`."""
+    """Learned features, which hold up in noise, before the cepstra, which keep the fine detail of clean speech."""
 
     def __init__(self, features: int = FEATURES) -> None:
         super().__init__()
-        self.spectra = LogMels()
-        self.encoder = Encoder(dense(BANDS * (FRAMES_PER_STEP + 2 * OVERLAP)), features)
+        self.spectra, self.cepstra = LogMels(), Cepstra()
+        layers = convolution(1, 24, (5, 4), (2, 2), (2, 0)), convolution(24, 48, (5, 3), (2, 1), (2, 0))
+        self.encoder = Encoder(nn.Sequential(ChannelsLast(), *layers, dense(48 * BANDS // 4)), features)
 
     def forward(self, sounds: Sequence[Tensor]) -> Tensor:
-        """Sounds [samples] of any lengths to [frames, features], one file after another."""
+        """Sounds [samples] of any lengths to [frames, features + 30], one file after another."""
+        return torch.cat([self.learned(sounds), self.cepstra(sounds)], dim=1)
+
+    def learned(self, sounds: Sequence[Tensor]) -> Tensor:
         spectra = self.spectra(sounds)
         return self.encoder.encode([spectral_steps(file) for file in spectra], [len(file) for file in spectra])
 
 
 def spectral_steps(spectra: Tensor) -> Tensor:
-    """[frames, BANDS] to [steps, BANDS, frames that a step sees]."""
+    """[frames, BANDS] to [steps, 1, BANDS, frames that a step sees]."""
     rows = torch.arange(-OVERLAP, step_count(len(spectra)) * FRAMES_PER_STEP + OVERLAP, device=spectra.device)
-    return spectra[rows.clamp(0, len(spectra) - 1)].unfold(0, FRAMES_PER_STEP + 2 * OVERLAP, FRAMES_PER_STEP)
+    return spectra[rows.clamp(0, len(spectra) - 1), None].unfold(0, FRAMES_PER_STEP + 2 * OVERLAP, FRAMES_PER_STEP)

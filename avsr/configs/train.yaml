@@ -47,12 +47,12 @@ evidence:
 learning:
   batch_size: 16
   rate: 0.004
-  fusion_epochs: 8 # at most trainer.max_epochs
+  fusion_epochs: 6 # at most trainer.max_epochs
   workers: 0 # processes that prepare batches
 
 # Any argument of lightning.Trainer may be given as trainer.NAME=VALUE.
 trainer:
-  max_epochs: 50
+  max_epochs: 45
   log_every_n_steps: 10
 
 tuning:

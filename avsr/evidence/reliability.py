@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 HIDDEN = 48
-START = (-1.2, 0.0, 3.0)  # λa near 0.3, λv 1, and a video that is trusted
+START = (-1.6, -0.5, 3.0)  # λa near 0.2, λv near 0.6, and a video that is trusted
 
 
 class Weights(NamedTuple):

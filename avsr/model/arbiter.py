@@ -9,7 +9,7 @@ from avsr.evidence import Reliability, Weights
 from avsr.hmm.tree import SILENCE
 from avsr.spans import Spans
 
-AUDIO_SCALE = 0.3  # Gaussian likelihoods are too sharp to be read as they are
+AUDIO_SCALE = 0.2  # Gaussian likelihoods are too sharp to be read as they are
 DOUBT = 0.02  # added to every agreement, so that a few frames cannot outweigh the rest
 LAGS = range(-30, 31, 2)  # in frames
 LAG_EVIDENCE = 12.0  # the gain in log agreement that it takes to move the video at all
@@ -25,14 +25,18 @@ class Opinion(NamedTuple):
 
 
 class Arbiter(nn.Module):
-    """prior: [states] the share of the training frames in each. phoneme_of_state: [states] integers."""
+    """prior: [states] the share of the training frames in each. usual_fit: [] their best states' mean log-likelihood.
+    phoneme_of_state: [states] integers.
+    """
 
     prior: Tensor
+    usual_fit: Tensor
     membership: Tensor
 
-    def __init__(self, prior: Tensor, phoneme_of_state: Tensor) -> None:
+    def __init__(self, prior: Tensor, usual_fit: Tensor, phoneme_of_state: Tensor) -> None:
         super().__init__()
         self.register_buffer("prior", prior)
+        self.register_buffer("usual_fit", usual_fit)
         self.register_buffer("membership", nn.functional.one_hot(phoneme_of_state).to(prior), persistent=False)
         self.reliability = Reliability(CUES * len(REACHES))
 
@@ -61,7 +65,7 @@ class Arbiter(nn.Module):
         face = streams["face"]
         cues = [
             streams["quiet"] / 10 - 2,
-            streams["audio"].amax(1).clamp(min=-150) / 20 + 2,  # how well any Gaussian fits
+            (streams["audio"].amax(1) - self.usual_fit).clamp(min=-100) / 20,  # how well any Gaussian fits
             heard.phonemes.amax(1).log() * 2,
             seen.phonemes.amax(1).log() * 2,
             (1.001 - face).log() / 4 + 1,

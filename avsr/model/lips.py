@@ -20,8 +20,7 @@ from avsr.settings import EvidenceSettings
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 
-STACKED_AUDIO = 20  # stack fusion puts visual components in place of the rest: the cepstra's second derivatives
-STACKED_COMPONENTS = 10
+STACKED_COMPONENTS = 10  # stack fusion puts these in place of the last audio features, the second derivatives
 VISUAL_STREAMS = ("votes", "states", "components", "face")
 
 
@@ -66,4 +65,4 @@ class LipReader(nn.Module):
 
 
 def stacked(audio_features: Tensor, components: Tensor) -> Tensor:
-    return torch.cat([audio_features[:, :STACKED_AUDIO], components], dim=1)
+    return torch.cat([audio_features[:, :-STACKED_COMPONENTS], components], dim=1)

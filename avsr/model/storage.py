@@ -76,7 +76,7 @@ def load_model(folder: Path) -> tuple[Model, Card, Tuning]:
 
 
 def _is_saved(name: str) -> bool:
-    return not name.startswith(("front_end.mfcc.", "front_end.spectra.", "fusion."))
+    return not name.startswith(("front_end.mfcc.", "front_end.spectra.", "front_end.cepstra.", "fusion."))
 
 
 def _assemble(folder: Path, card: Card) -> Model:
@@ -96,7 +96,11 @@ def _assemble(folder: Path, card: Card) -> Model:
     lips = stack = arbiter = None
     if under("lips."):
         stack = GaussianMixtures(**under("stack."))
-        arbiter = Arbiter(tensors["arbiter.prior"], phoneme_of_state) if card.evidence.learned else None
+        arbiter = (
+            Arbiter(tensors["arbiter.prior"], tensors["arbiter.usual_fit"], phoneme_of_state)
+            if card.evidence.learned
+            else None
+        )
         lips = LipReader(
             LipEncoder(size) if (size := encoded("lips.features")) else MouthFeatures(**under("lips.features.")),
             RBFMap(**under("lips.kernel.")),

@@ -95,8 +95,10 @@ class Model(nn.Module):
 
     @cached_property
     def graph(self) -> Graph:
-        language = self.language
-        graph = compile_graph(language.grammar, language.lexicon, language.phonemes, self.tree.tied_states)
+        return self.graph_of(self.language.grammar)
+
+    def graph_of(self, grammar: Grammar) -> Graph:
+        graph = compile_graph(grammar, self.language.lexicon, self.language.phonemes, self.tree.tied_states)
         return self.transitions(graph.to(self.device))
 
     def score(self, recordings: Sequence[Recording], modes: Collection[Mode]) -> Scores:

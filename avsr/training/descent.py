@@ -18,24 +18,32 @@ from avsr.settings import TrainSettings
 from avsr.training.stage import ProgressBar, placement, quiet_lightning
 
 WARM_UP = 0.1  # of the steps
+STAGES = ("encoders", "fusion", "reliability")  # in order
 
 
 class Descent(lightning.LightningModule):
     """AdamW, with a rate that rises and then falls to nothing. Subclasses give `loss`."""
 
-    name: str  # of its checkpoints and logs
+    name: str  # one of STAGES
+    precision: int | None = None  # whatever the user chose for the rest
     title: str
     collate: Callable[[list[Any]], Any] | None = None
 
     def __init__(self, batch_size: int, rate: float, weight_decay: float, seed: int) -> None:
         super().__init__()
         self.batch_size, self.rate, self.weight_decay, self.seed = batch_size, rate, weight_decay, seed
+        self.changed = False
 
     def loss(self, batch: Any) -> dict[str, torch.Tensor]:
         """The parts of the loss, by the names to log them under."""
         raise NotImplementedError
 
+    def groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups of parameters."""
+        return [{"params": list(self.parameters())}]
+
     def training_step(self, batch: Any) -> torch.Tensor:
+        self.changed = True
         return self._logged_loss("train", batch)
 
     def validation_step(self, batch: Any) -> torch.Tensor:
@@ -45,8 +53,7 @@ class Descent(lightning.LightningModule):
         torch.manual_seed(self.seed * 100_003 + self.current_epoch)  # a resumed run draws what an unbroken one would
 
     def configure_optimizers(self) -> Any:
-        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        optimizer = torch.optim.AdamW(learned, self.rate, weight_decay=self.weight_decay)
+        optimizer = torch.optim.AdamW(self.groups(), self.rate, weight_decay=self.weight_decay, foreach=True)
         steps = self.trainer.estimated_stepping_batches
 
         def share(step: int) -> float:
@@ -85,15 +92,12 @@ class Trainers:
     def checkpoints(self, name: str) -> Path:
         return self.settings.out / "checkpoints" / name
 
-    def forget(self, name: str) -> None:
-        shutil.rmtree(self.checkpoints(name), ignore_errors=True)
-
-    def fit(
-        self, stage: Descent, train: Dataset[Any], dev: Dataset[Any], epochs: int | None = None, **fixed: Any
-    ) -> None:
+    def fit(self, stage: Descent, train: Dataset[Any], dev: Dataset[Any], epochs: int | None = None) -> None:
         """Go on from the stage's checkpoint, if there is one, for at most `epochs`."""
         last = self.checkpoints(stage.name) / "last.ckpt"
-        options = self.options() | fixed
+        options = self.options()
+        if stage.precision:
+            options["precision"] = stage.precision
         if epochs and not 0 <= (options["max_epochs"] if options.get("max_epochs") is not None else -1) < epochs:
             options["max_epochs"] = epochs
         callbacks = options.pop("callbacks", None) or []
@@ -116,6 +120,8 @@ class Trainers:
                 trainer.fit(stage, *loaders, ckpt_path=last if last.exists() else None, weights_only=True)
             except MisconfigurationException as error:
                 raise AvsrError(f"Lightning stopped: {error}") from error
+        for later in STAGES[STAGES.index(stage.name) + 1 :] if stage.changed else ():
+            shutil.rmtree(self.checkpoints(later), ignore_errors=True)  # built on this stage as it was
         stage.to(self.device, torch.float32).requires_grad_(False).eval()
 
     def _loader(self, stage: Descent, data: Dataset[Any], shuffle: bool) -> DataLoader[Any]:

@@ -13,7 +13,7 @@ from avsr.training.descent import Descent
 
 SMOOTHING = 0.05
 WEIGHT_DECAY = 0.1
-KEPT_FEATURES = 32
+KEPT_FEATURES = {"audio": 24, "video": 32}
 
 
 class EncoderStage(Descent):
@@ -26,10 +26,8 @@ class EncoderStage(Descent):
         self.networks = nn.ModuleDict(
             {stream: nn.Sequential(encoder, nn.Linear(FEATURES, states)) for stream, encoder in encoders.items()}
         )
-        self.changed = False
 
     def loss(self, batch: dict[str, tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
-        self.changed |= self.training
         return {stream: frame_loss(self.networks[stream](steps), labels) for stream, (steps, labels) in batch.items()}
 
 
@@ -42,7 +40,7 @@ def frame_loss(scores: Tensor, labels: Tensor, smoothing: float = SMOOTHING) -> 
 
 
 def keep_discriminants(
-    encoder: Encoder, features: Callable[[Batch], Tensor], batches: Sequence[Batch], tying: Tensor
+    encoder: Encoder, features: Callable[[Batch], Tensor], batches: Sequence[Batch], tying: Tensor, kept: int
 ) -> None:
     """Turn the encoder's features into their leading discriminants, which are uncorrelated within a state."""
     states = [tying.to(encoder.device)[batch.alignment] for batch in batches]
@@ -51,5 +49,5 @@ def keep_discriminants(
     statistics = ClassStatistics(len(seen), FEATURES).to(encoder.device)
     for batch, part, usable in zip(batches, states, aligned, strict=True):
         statistics.accumulate(features(batch)[usable], torch.searchsorted(seen, part[usable]))
-    projection = DiscriminantProjection.fit(statistics, KEPT_FEATURES)
+    projection = DiscriminantProjection.fit(statistics, kept)
     encoder.absorb(projection.weight, projection.bias)

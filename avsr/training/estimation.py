@@ -1,10 +1,12 @@
 """The stages in their order: from recordings and transcripts to a model that has yet to be tuned."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.mfcc import Cepstra
@@ -18,9 +20,10 @@ from avsr.training.acoustic import count_transitions, train_mixtures
 from avsr.training.batch import Batch
 from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
-from avsr.training.encoders import EncoderStage, keep_discriminants
+from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
 from avsr.training.examples import Spoiler, aligned_examples, new_chance
 from avsr.training.fusion import FusionStage, Spoiled
+from avsr.training.reliability import ReliabilityStage
 from avsr.training.visual import fit_components, train_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Estimation:
-    """`train` and `dev` are batches of recordings. Dev only gives the losses that Lightning logs."""
+    """`train` and `dev` are batches of recordings. Dev gives validation losses, and tunes the reliabilities."""
 
     def __init__(
         self,
@@ -71,13 +74,22 @@ class Estimation:
         acoustics = Acoustics(start.tree, transitions, front_end, mixtures)
         if not self.sees:
             return Model(self.language, acoustics).to(self.device)
-        model = self._add_lips(acoustics, eyes, heard[: len(start.batches)])
+        model = self._add_lips(acoustics, eyes, heard[-2 * len(start.batches) :])
         if model.arbiter:
-            assert self.spoiler
-            train, dev = Spoiled(self.train, self.spoiler, bool(eyes)), Spoiled(self.dev, self.spoiler, False, True)
-            # Gaussian scores do not survive half precision.
-            self.trainers.fit(FusionStage(model, settings), train, dev, settings.learning.fusion_epochs, precision=32)
+            self._train_fusion(model, reframe=bool(eyes))
         return model
+
+    def _train_fusion(self, model: Model, reframe: bool) -> None:
+        assert self.spoiler
+        epochs = self.settings.learning.fusion_epochs
+        train, dev = Spoiled(self.train, self.spoiler, reframe), Spoiled(self.dev, self.spoiler, False, fixed=True)
+        self.trainers.fit(FusionStage(model, self.settings), train, dev, epochs)
+        stage = ReliabilityStage(model, self.dev, self.settings)
+        if stage.examples:
+            repeated = stage.examples * math.ceil(len(self.train) / 2 / len(stage.examples))
+            self.trainers.fit(
+                stage, Spoiled(repeated, self.spoiler, False), replace(dev, examples=stage.examples), epochs
+            )
 
     def _train_encoders(self, ears: SoundEncoder | None, eyes: LipEncoder | None) -> None:
         encoders = {stream: part.encoder for stream, part in (("audio", ears), ("video", eyes)) if part}
@@ -86,23 +98,34 @@ class Estimation:
         stage = EncoderStage(encoders, len(self.phoneme_of_state), self.settings)
         train = Windows(self.train, list(encoders), self.phoneme_of_state, self.spoiler, self.settings.audio.augment)
         self.trainers.fit(stage, train, Windows(self.dev, list(encoders), self.phoneme_of_state))
-        if stage.changed:
-            self.trainers.forget(FusionStage.name)  # it was trained on the encoders as they were
         torch.manual_seed(self.settings.seed)
         if ears:
-            keep_discriminants(ears.encoder, lambda b: b.features, self._heard_by(ears.to(self.device), 1), self.tying)
+            keep_discriminants(
+                ears.encoder,
+                lambda batch: batch.features,
+                self._heard_by(ears.learned),
+                self.tying,
+                KEPT_FEATURES["audio"],
+            )
         if eyes:
-            keep_discriminants(eyes.encoder, lambda batch: eyes(batch.mouths)[0], self.start.batches, self.tying)
+            keep_discriminants(
+                eyes.encoder,
+                lambda batch: eyes(batch.mouths)[0],
+                self.start.batches,
+                self.tying,
+                KEPT_FEATURES["video"],
+            )
 
-    def _heard_by(self, front_end: Cepstra | SoundEncoder, copies: int = NOISY_COPIES) -> list[Batch]:
-        """The training batches with the front end's features: several times over and in noise, if so asked."""
-        spoiler, chance = self.spoiler if self.settings.audio.augment else None, new_chance()
+    def _heard_by(self, front_end: Callable[[list[Tensor]], Tensor]) -> list[Batch]:
+        """The training batches with the front end's features: first in noise, if so asked, and then clean."""
+        chance = new_chance()
 
-        def hear(batch: Batch) -> Batch:
+        def hear(batch: Batch, spoiler: Spoiler | None) -> Batch:
             recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
             return replace(batch, features=front_end([recording.samples for recording in recordings]))
 
-        return [hear(batch) for batch in self.start.batches * (copies if spoiler else 1)]
+        spoilers = [self.spoiler] * NOISY_COPIES * self.settings.audio.augment + [None]
+        return [hear(batch, spoiler) for spoiler in spoilers for batch in self.start.batches]
 
     def _add_lips(self, acoustics: Acoustics, eyes: LipEncoder | None, heard: list[Batch]) -> Model:
         settings, batches, phonemes = self.settings, self.start.batches, self.language.phonemes
@@ -118,8 +141,10 @@ class Estimation:
         ]
         realign = acoustics.mixtures is self.start.mixtures
         stack = train_mixtures("Stacked triphones", both, self.tying, acoustics.tree, settings.hmm, realign)
-        counts = (
-            torch.cat([example.states for example in self.train]).bincount(minlength=len(self.phoneme_of_state)) + 1
-        )
-        arbiter = Arbiter(counts / counts.sum(), self.phoneme_of_state) if settings.evidence.learned else None
+        arbiter = None
+        if settings.evidence.learned:
+            frames = torch.cat([example.states for example in self.train])
+            counts = frames.bincount(minlength=len(self.phoneme_of_state)) + 1
+            usual_fit = acoustics.mixtures(heard[-1].features).amax(1).mean()
+            arbiter = Arbiter(counts / counts.sum(), usual_fit, self.phoneme_of_state)
         return Model(self.language, acoustics, lips, stack, arbiter).to(self.device)

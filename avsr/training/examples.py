@@ -12,7 +12,7 @@ from avsr.audio.corruption import corrupt_sound
 from avsr.audio.noise import Babble
 from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch
-from avsr.vision.corruption import blur, cover, jiggle
+from avsr.vision.corruption import blur, cover, jiggle, splice
 
 
 class Example(NamedTuple):
@@ -58,7 +58,9 @@ class Spoiler:
             mouths = self._other(recording, chance).mouths
         if mouths is None:
             return recording, "none"
-        if kind == "blurred":
+        if kind == "spliced" and (other := self._other(recording, chance).mouths):
+            mouths = splice(mouths, other, chance)
+        elif kind == "blurred":
             mouths = blur(mouths)
         elif kind in ("spotted", "covered"):
             mouths = cover(mouths, (0.02, 0.15) if kind == "spotted" else (0.4, 1.3), chance)
@@ -67,5 +69,5 @@ class Spoiler:
         return replace(recording, mouths=mouths), kind
 
     def _other(self, recording: Recording, chance: np.random.Generator) -> Recording:
-        place = chance.integers(len(self.others))
+        place = int(chance.integers(len(self.others)))
         return self.others[place - (self.others[place].utterance == recording.utterance)]

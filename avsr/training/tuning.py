@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from statistics import median
 from typing import Self
 
@@ -24,7 +23,7 @@ from avsr.settings import Mode, TuningSettings
 from avsr.training.calibration import Calibration
 
 NEIGHBOUR_SHARE = 0.5  # of a point's cost
-AUTO_FACTORS = (0.25, 0.35, 0.5, 0.7, 1.0)  # on weights that were learned frame by frame, and so count too much
+AUTO_FACTORS = (0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4)  # on both learned weights, against the graph's
 log = logging.getLogger(__name__)
 
 
@@ -39,15 +38,20 @@ class Grid:
     def search(
         cls, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode, tuning: TuningSettings
     ) -> Self:
-        audio_weights, video_weights = (AUTO_FACTORS,) * 2 if mode == "auto" else (tuning.lambda_a, tuning.lambda_v)
-        axes = sorted(audio_weights) if MODES[mode].hears else [0], sorted(video_weights) if MODES[mode].mass else [0]
-        points = [Point(mode=mode, lambda_a=a, lambda_v=v) for a, v in product(*axes)]
+        audio_weights = sorted(tuning.lambda_a) if MODES[mode].hears else [0.0]
+        video_weights = sorted(tuning.lambda_v) if MODES[mode].mass else [0.0]
+        rows = (
+            [[(f, f)] for f in AUTO_FACTORS]
+            if mode == "auto"
+            else [[(a, v) for v in video_weights] for a in audio_weights]
+        )
+        points = [Point(mode=mode, lambda_a=a, lambda_v=v) for row in rows for a, v in row]
         hypotheses: list[list[Sentence]] = [[] for _ in points]
         for terms in (model.terms(batch, mode) for batch in scores):
             for found, point in zip(hypotheses, points, strict=True):
                 found += model.sentences(terms, point)
         errors = [count_edits(references, found)[:, 1:].sum() for found in hypotheses]
-        return cls(points, np.reshape(errors, [len(axis) for axis in axes]))
+        return cls(points, np.reshape(errors, (len(rows), -1)))
 
     def __add__(self, other: Self) -> Self:
         return replace(self, errors=self.errors + other.errors)

@@ -1,4 +1,4 @@
-"""What the encoders train on: short windows of speech, stretched, warped and masked."""
+"""What the encoders train on: short windows of speech, stretched and warped."""
 
 import math
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ from avsr.vision.mouths import CLOSE_UP
 
 WINDOW = 160  # frames
 FRAMES_PER_WINDOW = 300  # an epoch draws a window for each so many
-STRETCH = 0.15  # of time, as a logarithm
-WARP = 0.1  # of the mel scale, as other voices would have it
+STRETCH = 0.12  # of time, as a logarithm
+WARP = 0.05  # of the mel scale, as other voices would have it
 DAMAGE = {"none": 0.6, "spotted": 0.25, "blurred": 0.12, "covered": 0.03}
 
 
@@ -76,10 +76,8 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
         places = torch.stack(torch.meshgrid(bands, frames.float(), indexing="xy"), 2)
         grid = (2 * places + 1) / torch.tensor([BANDS, len(spectra)]) - 1
         window = nn.functional.grid_sample(spectra[None, None], grid[None], "bilinear", "border", False)[0, 0]
-        if self.spoiler:
-            window += torch.from_numpy(np.interp(range(BANDS), np.linspace(0, BANDS, 5), chance.normal(0, 0.7, 5)))
-            band, frame = chance.integers([BANDS, WINDOW])
-            window[:, band : band + chance.integers(8)] = window[frame : frame + chance.integers(6)] = 0
+        if self.spoiler:  # as another microphone would colour it
+            window += torch.from_numpy(np.interp(range(BANDS), np.linspace(0, BANDS, 5), chance.normal(0, 0.3, 5)))
         return spectral_steps(window)
 
     def _see(self, recording: Recording, times: Tensor, chance: np.random.Generator) -> tuple[Tensor, Tensor]:

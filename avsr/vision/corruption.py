@@ -25,6 +25,15 @@ def blur(mouths: Mouths) -> Mouths:
     return replace(mouths, images=_BLUR(mouths.images.float()))
 
 
+def splice(mouths: Mouths, other: Mouths, chance: np.random.Generator) -> Mouths:
+    """For a stretch, the mouth moves as it does somewhere in another file."""
+    start, end = sorted(chance.integers(len(mouths.images) + 1, size=2))
+    frames = (int(chance.integers(len(other.images))) + torch.arange(end - start)) % len(other.images)
+    images, theirs = mouths.images.float().clone(), other.images.float()
+    images[start:end] = theirs[frames] - theirs.mean(0) + images.mean(0)
+    return replace(mouths, images=images)
+
+
 def cover(mouths: Mouths, area: tuple[float, float], chance: np.random.Generator) -> Mouths:
     """Hide a share of the picture within `area`, for the whole file or a stretch of it. The tracker grows less sure."""
     images, confidence = mouths.images.float().clone(), mouths.confidence.clone()

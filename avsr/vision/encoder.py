@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from avsr.encoder import FEATURES, FRAMES_PER_STEP, Encoder, dense, step_count
+from avsr.encoder import FEATURES, FRAMES_PER_STEP, ChannelsLast, Encoder, convolution, dense, step_count
 from avsr.vision.mouths import CLOSE_UP, Mouths
 
 CONTRAST = 3.0  # the spread of grey levels that every file is brought to
@@ -18,9 +18,9 @@ class LipEncoder(nn.Module):
 
     def __init__(self, features: int = FEATURES) -> None:
         super().__init__()
-        layers = [_halving(2, 24, 5), _halving(24, 48, 3), _halving(48, 64, 3)]
+        layers = convolution(2, 24, 5, 2, 2), convolution(24, 48, 3, 2, 1), convolution(48, 64, 3, 2, 1)
         pixels = CLOSE_UP.height * CLOSE_UP.width // 4 ** len(layers)
-        self.encoder = Encoder(nn.Sequential(_ChannelsLast(), *layers, dense(64 * pixels)), features)
+        self.encoder = Encoder(nn.Sequential(ChannelsLast(), *layers, dense(64 * pixels)), features)
 
     def forward(self, files: Sequence[tuple[Mouths | None, Tensor]]) -> tuple[Tensor, Tensor]:
         """Each file's mouths at the times [frames] beside them: features [all frames, features], and the tracker's
@@ -47,13 +47,3 @@ def centred(mouths: Mouths, device: torch.device | str = "cpu") -> Tensor:
 def with_motion(images: Tensor) -> Tensor:
     """[steps, height, width] to [steps, 2, height, width]: each image, and its change from the one before."""
     return torch.stack([images, 2 * images.diff(dim=0, prepend=images[:1])], dim=1)
-
-
-class _ChannelsLast(nn.Module):
-    def forward(self, images: Tensor) -> Tensor:
-        return images.contiguous(memory_format=torch.channels_last)  # a CPU's convolutions are faster this way
-
-
-def _halving(inputs: int, outputs: int, size: int) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, size, stride=2, padding=size // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+
+from avsr.audio.encoder import SoundEncoder
+from avsr.audio.noise import local_contrast
+from avsr.spans import Spans
+from avsr.vision.encoder import LipEncoder
+from avsr.vision.mouths import CLOSE_UP, Mouths
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def with_biases(network):
+    """A new network maps silence to nothing, and so would hide a leak from the padding."""
+    for parameter in network.parameters():
+        if parameter.ndim == 1:
+            parameter.data.normal_()
+    return network.eval().requires_grad_(False)
+
+
+def test_a_sounds_features_do_not_depend_on_its_batch(device):
+    ears, sounds = with_biases(SoundEncoder()).to(device), [torch.randn(size) for size in (9000, 1, 20001, 4480)]
+    torch.testing.assert_close(ears(sounds), torch.cat([ears([sound]) for sound in sounds]), atol=1e-2, rtol=1e-3)
+
+
+def test_a_mouths_features_depend_on_neither_its_batch_nor_its_brightness(device):
+    def file(images):
+        times = torch.arange(len(images), dtype=torch.float64) / 30
+        return Mouths(images, times, torch.ones(len(images))), torch.arange(3 * len(images), dtype=torch.float64) / 100
+
+    eyes = with_biases(LipEncoder()).to(device)
+    short, long = (torch.randint(200, (frames, *CLOSE_UP[:2]), dtype=torch.uint8) for frames in (7, 40))
+    together, face = eyes([file(long), (None, torch.zeros(5)), file(short + 50)])
+    torch.testing.assert_close(together[125:], eyes([file(short)])[0], atol=1e-2, rtol=1e-3)
+    assert face.tolist() == [1] * 120 + [0] * 5 + [1] * 21
+
+
+def test_an_absorbed_map_is_applied_to_the_features():
+    ears, sound = with_biases(SoundEncoder()), [torch.randn(8000)]
+    before, weight, bias = ears(sound), torch.randn(5, 48), torch.randn(5)
+    ears.encoder.absorb(weight, bias)
+    torch.testing.assert_close(ears(sound), before @ weight.T + bias, atol=1e-3, rtol=1e-4)
+
+
+def test_means_and_shifts_stay_within_each_file(device):
+    spans = Spans(torch.tensor([3, 1, 2]), device)
+    values = torch.tensor([[1.0], [2], [6], [50], [10], [20]], device=device)
+    weights = torch.tensor([[1.0], [1], [2], [1], [1], [3]], device=device)
+    assert spans.nearby_mean(values, weights, 1)[:, 0].tolist() == pytest.approx([1.5, 3.75, 14 / 3, 50, 17.5, 17.5])
+    assert spans.total(values[:, 0]).tolist() == [9, 50, 30]
+    rows, inside = spans.ahead(torch.tensor([1, 0, -1], device=device))
+    assert (rows.tolist(), inside.tolist()) == ([1, 2, 2, 3, 4, 4], [True, True, False, True, False, True])
+
+
+def test_local_contrast_follows_noise_that_starts_midway():
+    loudness = np.repeat([0.1] * 20 + [1.0] * 20, 1600)
+    samples = torch.randn(len(loudness)) * torch.from_numpy(loudness)
+    contrast = local_contrast(samples)
+    assert (contrast[100], contrast[300]) == pytest.approx((10 * np.log10(0.505 / 0.01), 10 * np.log10(0.505)), abs=1)
