@@ -6,21 +6,23 @@ from avsr.audio.noise import mix
 from avsr.media import SAMPLE_RATE
 
 REVERBERANT = 0.2  # of the files
-NOISES = {"none": 0.2, "babble": 0.48, "hiss": 0.14, "talker": 0.18}
-SNRS = {"babble": (-7, 22), "hiss": (-7, 25), "talker": (-3, 12)}  # a much louder talker would be the one to follow
+SNRS = {"babble": (-7, 22), "hiss": (-7, 25), "talker": (-4, 9), "rival": (-5, 4)}  # a rival is a loud talker
 
 
 def corrupt_sound(
-    samples: np.ndarray, babble: np.ndarray, talker: np.ndarray, chance: np.random.Generator
+    samples: np.ndarray, kind: str, babble: np.ndarray, talker: np.ndarray, chance: np.random.Generator
 ) -> np.ndarray:
-    """`talker` is another utterance, which may be heard behind this one."""
+    """kind: "none", or a key of SNRS. `talker` is another utterance, which may be heard behind this one."""
     if chance.random() < REVERBERANT:
         samples = _reverberate(samples, chance)
-    kind = chance.choice(list(NOISES), p=list(NOISES.values()))
     if kind == "none":
         return samples
-    source = {"babble": babble, "talker": talker}.get(kind)
-    noise = _hiss(len(samples), chance) if source is None else _excerpt(source, len(samples), chance)
+    if kind in ("talker", "rival") and chance.random() < 0.5:
+        noise = np.resize(talker, len(samples))  # the worst case: it begins when the speech does, in its own voice
+    elif kind == "hiss":
+        noise = _hiss(len(samples), chance)
+    else:
+        noise = _excerpt(babble if kind == "babble" else talker, len(samples), chance)
     return mix(samples, noise.astype(np.float32), chance.uniform(*SNRS[kind]))
 
 

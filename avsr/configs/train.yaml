@@ -33,7 +33,7 @@ vision:
   variance: 0.99 # kept by PCA
 
 heads:
-  landmarks: 512
+  landmarks: 256
   sharpness: 1.0 # the RBF kernel's gamma, times the mean squared distance between mouths
   ridge: 1.0e-5
   min_frames: 100 # a phoneme seen in fewer is ballooned
@@ -47,17 +47,17 @@ evidence:
 learning:
   batch_size: 16
   rate: 0.004
-  fusion_epochs: 6 # at most trainer.max_epochs
+  fusion_epochs: 4 # at most trainer.max_epochs
   workers: 0 # processes that prepare batches
 
 # Any argument of lightning.Trainer may be given as trainer.NAME=VALUE.
 trainer:
-  max_epochs: 45
+  max_epochs: 32
   log_every_n_steps: 10
 
 tuning:
-  lambda_a: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]
-  lambda_v: [0.03, 0.1, 0.3, 1, 3, 10, 30, 100]
+  lambda_a: [0.01, 0.03, 0.1, 0.3]
+  lambda_v: [0.1, 0.3, 1, 3, 10]
   utterances: 300 # of dev, at most
 
 hydra:

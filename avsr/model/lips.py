@@ -53,7 +53,7 @@ class LipReader(nn.Module):
         streams = {"votes": self.voting(self.heads(mapped)), "components": components, "face": face}
         return streams | ({"states": self.state_head(mapped)} if self.state_head else {})
 
-    def plausibility(self, streams: dict[str, Tensor], mass: nn.Module, trust: Tensor | float = 1.0) -> Tensor:
+    def plausibility(self, streams: dict[str, Tensor], mass: nn.Module) -> Tensor:
         """[frames, phonemes], or with a state head [frames, tied states].
 
         A frame with no face is discounted to the vacuous mass, and leaves the audio alone.
@@ -61,7 +61,7 @@ class LipReader(nn.Module):
         plausibility = self.ballooning(mass(streams["votes"]).plausibility())
         if self.conjunction:
             plausibility = self.conjunction(plausibility, mass(streams["states"]).plausibility())
-        return self.discounting(plausibility, trust * (streams["face"] > 0).float()[:, None])
+        return self.discounting(plausibility, (streams["face"] > 0).float()[:, None])
 
 
 def stacked(audio_features: Tensor, components: Tensor) -> Tensor:

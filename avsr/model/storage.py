@@ -97,7 +97,7 @@ def _assemble(folder: Path, card: Card) -> Model:
     if under("lips."):
         stack = GaussianMixtures(**under("stack."))
         arbiter = (
-            Arbiter(tensors["arbiter.prior"], tensors["arbiter.usual_fit"], phoneme_of_state)
+            Arbiter(*map(under("arbiter.").__getitem__, ("prior", "usual_fit", "looks")), phoneme_of_state)
             if card.evidence.learned
             else None
         )

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.mfcc import Cepstra
 from avsr.audio.noise import contrast, local_contrast
-from avsr.evidence import PlausibilityFusion
+from avsr.evidence import Discounting, PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.transitions import Transitions
 from avsr.hmm.tree import Tree
@@ -42,6 +42,15 @@ class Acoustics(NamedTuple):
     transitions: Transitions
     front_end: Cepstra | SoundEncoder
     mixtures: GaussianMixtures
+
+
+class Evidence(NamedTuple):
+    """What one mode fuses."""
+
+    heard: Tensor  # [frames, tied states] log-likelihoods
+    plausibility: Tensor | None  # as `LipReader.plausibility` gives it
+    cues: Tensor | None  # as `Arbiter.cues` gives them
+    lengths: Tensor  # [files]
 
 
 class Terms(NamedTuple):
@@ -112,23 +121,35 @@ class Model(nn.Module):
             streams |= self.lips(recordings)
             if self.arbiter:
                 streams["quiet"] = torch.cat([local_contrast(sound) for sound in sounds]).to(self.device)
+                streams["strangeness"] = self.arbiter.strangeness(recordings)[spans.file]
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
                 streams["stack"] = self.stack(stacked(features, _in_step(streams, spans, lags)["components"]))
         return Scores([_describe(*pair) for pair in zip(recordings, lags.tolist(), strict=True)], streams)
 
-    def terms(self, scores: Scores, mode: Mode) -> Terms:
-        """Equation 9's two terms. In `auto` they carry each frame's own weights already (equation 7)."""
+    def evidence(self, scores: Scores, mode: Mode) -> Evidence:
         makeup, streams = MODES[mode], scores.streams
         heard = streams["stack" if makeup.stacked else "audio"]
         if makeup.mass is None or self.lips is None:
-            return Terms(heard, None, scores.lengths)
+            return Evidence(heard, None, None, scores.lengths)
         spans = Spans(scores.lengths, self.device)
         if makeup.hears:
             streams = _in_step(streams, spans, scores.lags.to(self.device))
-        lambda_a, lambda_v, trust = self.arbiter(streams, spans) if mode == "auto" and self.arbiter else (1.0, 1.0, 1.0)
-        plausibility = self.lips.plausibility(streams, makeup.mass, trust)
-        return Terms(*self.fusion.terms(heard, plausibility, lambda_a, lambda_v), scores.lengths)
+        cues = self.arbiter.cues(streams, spans) if mode == "auto" and self.arbiter else None
+        return Evidence(heard, self.lips.plausibility(streams, makeup.mass), cues, scores.lengths)
+
+    def weigh(self, evidence: Evidence) -> Terms:
+        """Equation 9's two terms. Given cues, they carry each frame's own weights already (equation 7)."""
+        heard, plausibility, cues, lengths = evidence
+        if plausibility is None:
+            return Terms(heard, None, lengths)
+        if cues is None or self.arbiter is None:
+            return Terms(*self.fusion.terms(heard, plausibility, 1.0, 1.0), lengths)
+        lambda_a, lambda_v, trust = self.arbiter.reliability(cues)
+        return Terms(*self.fusion.terms(heard, Discounting()(plausibility, trust), lambda_a, lambda_v), lengths)
+
+    def terms(self, scores: Scores, mode: Mode) -> Terms:
+        return self.weigh(self.evidence(scores, mode))
 
     def sentences(self, terms: Terms, point: Point) -> list[list[str]]:
         """Each recording's words and nothing more, for trying many points."""

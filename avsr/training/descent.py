@@ -17,6 +17,7 @@ from avsr.errors import AvsrError
 from avsr.settings import TrainSettings
 from avsr.training.stage import ProgressBar, placement, quiet_lightning
 
+Data = Dataset[Any] | list[Any]
 WARM_UP = 0.1  # of the steps
 STAGES = ("encoders", "fusion", "reliability")  # in order
 
@@ -37,6 +38,10 @@ class Descent(lightning.LightningModule):
     def loss(self, batch: Any) -> dict[str, torch.Tensor]:
         """The parts of the loss, by the names to log them under."""
         raise NotImplementedError
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        # A stage that collates for itself also moves what it needs.
+        return batch if type(self).collate else super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     def groups(self) -> list[dict[str, Any]]:
         """The optimiser's groups of parameters."""
@@ -92,7 +97,7 @@ class Trainers:
     def checkpoints(self, name: str) -> Path:
         return self.settings.out / "checkpoints" / name
 
-    def fit(self, stage: Descent, train: Dataset[Any], dev: Dataset[Any], epochs: int | None = None) -> None:
+    def fit(self, stage: Descent, train: Data, dev: Data, epochs: int | None = None) -> None:
         """Go on from the stage's checkpoint, if there is one, for at most `epochs`."""
         last = self.checkpoints(stage.name) / "last.ckpt"
         options = self.options()
@@ -124,7 +129,7 @@ class Trainers:
             shutil.rmtree(self.checkpoints(later), ignore_errors=True)  # built on this stage as it was
         stage.to(self.device, torch.float32).requires_grad_(False).eval()
 
-    def _loader(self, stage: Descent, data: Dataset[Any], shuffle: bool) -> DataLoader[Any]:
+    def _loader(self, stage: Descent, data: Any, shuffle: bool) -> DataLoader[Any]:
         order: DistributedSampler[int] = DistributedSampler(data, 1, 0, shuffle, self.settings.seed)  # seeded by epoch
         workers = self.settings.learning.workers
         return DataLoader(data, stage.batch_size, sampler=order, num_workers=workers, collate_fn=type(stage).collate)

@@ -1,7 +1,6 @@
 """The stages in their order: from recordings and transcripts to a model that has yet to be tuned."""
 
 import logging
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from avsr.audio.encoder import SoundEncoder
 from avsr.audio.mfcc import Cepstra
 from avsr.audio.noise import Babble
 from avsr.errors import some_of
-from avsr.model.arbiter import Arbiter
+from avsr.model.arbiter import Arbiter, known_looks
 from avsr.model.lips import stacked
 from avsr.model.system import Acoustics, Language, Model
 from avsr.recording import Recording
@@ -22,8 +21,8 @@ from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
 from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
 from avsr.training.examples import Spoiler, aligned_examples, new_chance
-from avsr.training.fusion import FusionStage, Spoiled
-from avsr.training.reliability import ReliabilityStage
+from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
+from avsr.training.reliability import ReliabilityStage, spoiled_cases
 from avsr.training.visual import fit_components, train_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
@@ -80,16 +79,14 @@ class Estimation:
         return model
 
     def _train_fusion(self, model: Model, reframe: bool) -> None:
-        assert self.spoiler
+        assert self.spoiler and model.arbiter
         epochs = self.settings.learning.fusion_epochs
         train, dev = Spoiled(self.train, self.spoiler, reframe), Spoiled(self.dev, self.spoiler, False, fixed=True)
+        torch.manual_seed(self.settings.seed)
+        standardise_cues(model, train)
         self.trainers.fit(FusionStage(model, self.settings), train, dev, epochs)
-        stage = ReliabilityStage(model, self.dev, self.settings)
-        if stage.examples:
-            repeated = stage.examples * math.ceil(len(self.train) / 2 / len(stage.examples))
-            self.trainers.fit(
-                stage, Spoiled(repeated, self.spoiler, False), replace(dev, examples=stage.examples), epochs
-            )
+        if cases := spoiled_cases(model, self.dev, self.spoiler):
+            self.trainers.fit(ReliabilityStage(model, self.settings), cases, cases[::10], epochs)
 
     def _train_encoders(self, ears: SoundEncoder | None, eyes: LipEncoder | None) -> None:
         encoders = {stream: part.encoder for stream, part in (("audio", ears), ("video", eyes)) if part}
@@ -146,5 +143,5 @@ class Estimation:
             frames = torch.cat([example.states for example in self.train])
             counts = frames.bincount(minlength=len(self.phoneme_of_state)) + 1
             usual_fit = acoustics.mixtures(heard[-1].features).amax(1).mean()
-            arbiter = Arbiter(counts / counts.sum(), usual_fit, self.phoneme_of_state)
+            arbiter = Arbiter(counts / counts.sum(), usual_fit, known_looks(self.recordings).to(self.device), self.phoneme_of_state)
         return Model(self.language, acoustics, lips, stack, arbiter).to(self.device)

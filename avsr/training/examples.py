@@ -15,6 +15,9 @@ from avsr.training.batch import UNALIGNED, Batch
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
 
+NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
+
+
 class Example(NamedTuple):
     recording: Recording
     states: Tensor  # [frames] tied states
@@ -36,6 +39,17 @@ def new_chance() -> np.random.Generator:
     return np.random.default_rng(int(torch.randint(2**62, ())))
 
 
+def as_stranger(example: Example, chance: np.random.Generator) -> Example:
+    """Played faster or slower, which changes the voice, and with a face that does not fit the window."""
+    (recording, states), speed = example, float(np.exp(chance.choice([-1, 1]) * chance.uniform(0.05, 0.2)))
+    assert recording.sound
+    samples, start, mouths = recording.sound.samples, recording.sound.start, recording.mouths
+    samples = np.interp(np.arange(0, len(samples), speed), np.arange(len(samples)), samples).astype(np.float32)
+    mouths = mouths and replace(jiggle(mouths, strength=5), times=start + (mouths.times - start) / speed)
+    recording = replace(recording, sound=replace(recording.sound, samples=samples), mouths=mouths)
+    return Example(recording, states[(torch.arange(len(recording.times)) * speed).long().clamp(max=len(states) - 1)])
+
+
 @dataclass(frozen=True)
 class Spoiler:
     """Corrupts a recording with the training noise, generated noise and the other training utterances."""
@@ -43,17 +57,17 @@ class Spoiler:
     babble: Babble
     others: Sequence[Recording]
 
-    def sound(self, recording: Recording, chance: np.random.Generator) -> Recording:
+    def sound(self, recording: Recording, chance: np.random.Generator, kinds: dict[str, float] = NOISES) -> Recording:
         assert recording.sound
         talker = self._other(recording, chance).samples.numpy()
-        samples = corrupt_sound(recording.sound.samples, self.babble.samples, talker, chance)
+        samples = corrupt_sound(recording.sound.samples, _draw(kinds, chance), self.babble.samples, talker, chance)
         return replace(recording, sound=replace(recording.sound, samples=samples))
 
     def video(
         self, recording: Recording, kinds: dict[str, float], chance: np.random.Generator
     ) -> tuple[Recording, str]:
         """With one of `kinds` of damage, drawn by their shares, and which it was."""
-        kind, mouths = str(chance.choice(list(kinds), p=list(kinds.values()))), recording.mouths
+        kind, mouths = _draw(kinds, chance), recording.mouths
         if kind == "swapped":
             mouths = self._other(recording, chance).mouths
         if mouths is None:
@@ -71,3 +85,7 @@ class Spoiler:
     def _other(self, recording: Recording, chance: np.random.Generator) -> Recording:
         place = int(chance.integers(len(self.others)))
         return self.others[place - (self.others[place].utterance == recording.utterance)]
+
+
+def _draw(kinds: dict[str, float], chance: np.random.Generator) -> str:
+    return str(chance.choice(list(kinds), p=list(kinds.values())))

@@ -4,52 +4,83 @@ On train the encoders know the lips by heart, so the video seems better there th
 """
 
 from collections.abc import Sequence
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from avsr.model.system import Model
+from avsr.model.system import Evidence, Model
+from avsr.progress import progress
 from avsr.search import Graph, best_paths
 from avsr.settings import TrainSettings
 from avsr.spans import Spans
-from avsr.training.examples import Example
-from avsr.training.fusion import FusionStage, Sample, unfrozen
+from avsr.training.descent import Descent
+from avsr.training.examples import Example, Spoiler
+from avsr.training.fusion import AS_LEARNED, Spoiled, score_samples, state_loss, unfrozen
 
+MAX_FRAMES = 400_000  # held in memory with their scores
+MAX_COPIES = 15  # of dev
+CASE_FILES = 8
+RATE, WEIGHT_DECAY = 0.005, 0.05
 MARGIN = 0.5  # by which the right sentence should lead a rival, for each frame on which their phonemes differ
-SHORTFALL = 3.0  # past this, a rival's lead counts less and less: the sentence is lost anyway
+SENTENCE_WEIGHT = 4.0  # beside the frames' cross-entropy
+SHORTFALL = 10.0  # past this, a rival's lead counts less and less: the sentence is lost anyway
 
 
-class ReliabilityStage(FusionStage):
+class Case(NamedTuple):
+    """A few spoiled utterances, scored once and for all."""
+
+    evidence: Evidence
+    states: Tensor  # [frames] the right ones
+    right: Graph  # of each one's transcript
+
+
+def spoiled_cases(model: Model, dev: Sequence[Example], spoiler: Spoiler) -> list[Case]:
+    """Dev many times over, less any sentence that the grammar does not allow."""
+    grammars = {(words := e.recording.utterance.words): model.language.grammar.only(words) for e in dev}
+    graphs = {words: model.graph_of(grammar) for words, grammar in grammars.items() if grammar}
+    usable = [example for example in dev if example.recording.utterance.words in graphs] * MAX_COPIES
+    fitting = int((torch.tensor([len(example.states) for example in usable]).cumsum(0) <= MAX_FRAMES).sum())
+    spoiled, cases = Spoiled(usable, spoiler, reframe=False, fixed=True), []
+    for indices in progress(torch.arange(fitting).split(CASE_FILES) if fitting else [], "Spoiling dev", unit="batch"):
+        batch = [spoiled[index] for index in indices.tolist()]
+        scores, states = score_samples(model, batch)
+        right = Graph.join([graphs[example.recording.utterance.words] for example, _ in batch])
+        cases.append(Case(model.evidence(scores, "auto"), states, right))
+    return cases
+
+
+class ReliabilityStage(Descent):
     """Frames alone mislead: a competing talker's phonemes are wrong for whole words on end, and so add up.
 
     The loss therefore adds how far the best sentence in the graph leads the right one.
     """
 
     name, title = "reliability", "Reliabilities"
+    collate = itemgetter(0)
+    precision = 32
 
-    def __init__(self, model: Model, dev: Sequence[Example], settings: TrainSettings) -> None:
-        super().__init__(model, settings)
-        sentences = {example.recording.utterance.words for example in dev}
-        grammars = {words: model.language.grammar.only(words) for words in sentences}
-        self.graphs = {words: model.graph_of(grammar) for words, grammar in grammars.items() if grammar}
-        self.examples = [example for example in dev if example.recording.utterance.words in self.graphs]
+    def __init__(self, model: Model, settings: TrainSettings) -> None:
+        super().__init__(1, RATE, WEIGHT_DECAY, settings.seed)
+        self.model = model
 
     def groups(self) -> list[dict[str, Any]]:
-        return [{"params": unfrozen(self.arbiter)}]
+        return [{"params": unfrozen(self.model.arbiter)}]
 
-    def loss(self, batch: list[Sample]) -> dict[str, Tensor]:
-        scores, fused, states = self.fuse(batch)
-        owner, spans = self.model.phoneme_of_state, Spans(scores.lengths, self.device)
-        handicapped = fused - MARGIN * (owner == owner[states, None])
+    def loss(self, batch: Case) -> dict[str, Tensor]:
+        fused, lengths = self.model.weigh(batch.evidence).weighted(AS_LEARNED), batch.evidence.lengths
+        owner, spans = self.model.phoneme_of_state, Spans(lengths, self.device)
+        handicapped = fused - MARGIN * (owner == owner[batch.states, None])
 
         def best_score(graph: Graph) -> Tensor:
             """[files], with the gradient of the scores along the best path."""
-            paths = best_paths(graph, handicapped, scores.lengths)
-            columns = graph.emission.to(self.device)[paths.node].long()
-            along = spans.total(handicapped.gather(1, columns[:, None])[:, 0])
+            paths = best_paths(graph, handicapped, lengths)
+            along = spans.total(handicapped.gather(1, graph.emission[paths.node, None].long())[:, 0])
             return paths.score + along - along.detach()
 
-        right = Graph.join([self.graphs[example.recording.utterance.words] for example, _ in batch])
-        lead = (best_score(self.model.graph) - best_score(right)).nan_to_num(0, 0, 0).relu()
-        return {"fused": self.frame_loss(fused, states), "sentences": torch.log1p(lead / SHORTFALL).mean()}
+        lead = (best_score(self.model.graph) - best_score(batch.right)).nan_to_num(0, 0, 0).relu()
+        return {
+            "fused": state_loss(self.model, fused, batch.states),
+            "sentences": SENTENCE_WEIGHT * torch.log1p(lead / SHORTFALL).mean(),
+        }

@@ -82,8 +82,8 @@ def tune(
 ) -> Tuning:
     references = [recording.utterance.words for batch in dev for recording in batch]
 
-    def conditions(description: str) -> Iterator[tuple[float, list[Scores]]]:
-        for snr in progress(snrs, description, unit="SNR"):
+    def conditions(description: str, step: int = 1) -> Iterator[tuple[float, list[Scores]]]:
+        for snr in progress(snrs[::step], description, unit="SNR"):
             yield snr, [model.score([r.with_noise(babble, snr) for r in batch], model.modes) for batch in dev]
 
     grids: dict[Mode, dict[float, Grid]] = defaultdict(dict)
@@ -105,7 +105,7 @@ def tune(
     if edges:
         log.info("The best weights are on the edge of tuning.lambda_a or tuning.lambda_v for %s.", some_of(edges))
     calibrations = {mode: Calibration() for mode in model.modes}
-    for snr, scores in conditions("Calibrating confidences"):
+    for snr, scores in conditions("Calibrating confidences", step=2 if len(snrs) > 4 else 1):
         for mode, calibration in calibrations.items():
             calibration.add(model, scores, references, grids[mode][snr].best)
 

@@ -32,7 +32,7 @@ class MouthFeatures(nn.Module):
     @classmethod
     def fit(cls, files: Sequence[Mouths], speakers: Sequence[str] | None, variance: float) -> Self:
         """Keep the share `variance` of the variance. With no `speakers`, every file is centred on its own mean."""
-        means = torch.stack([_mean(mouths) for mouths in files])
+        means = torch.stack([mouths.mean for mouths in files])
         pixels = means.shape[1]
         centring = cls(torch.eye(pixels), means[:0], torch.tensor(0.0))
         if speakers is not None:
@@ -61,12 +61,8 @@ class MouthFeatures(nn.Module):
         return mouths.at(times, self._centre(mouths) @ self.components), mouths.confidence_at(times)
 
     def _centre(self, mouths: Mouths) -> Tensor:
-        centre = _mean(mouths).to(self.components)
+        centre = mouths.mean.to(self.components)
         if len(self.speaker_means):
             distance, nearest = (self.speaker_means - centre).norm(dim=1).min(0)
             centre = torch.where(distance <= self.speaker_radius, self.speaker_means[nearest], centre)
         return mouths.images.flatten(1).to(centre) - centre
-
-
-def _mean(mouths: Mouths) -> Tensor:
-    return mouths.images[mouths.visible].flatten(1).float().mean(0)

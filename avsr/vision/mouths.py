@@ -40,6 +40,11 @@ class Mouths:
     def visible(self) -> Tensor:
         return self.confidence > 0
 
+    @property
+    def mean(self) -> Tensor:
+        """[pixels] of the images that show a face."""
+        return self.images[self.visible].flatten(1).float().mean(0)
+
     def at(self, times: Tensor, values: Tensor) -> Tensor:
         """`values` [frames, ...], one for each frame, interpolated to `times`."""
         before, after, since, until = self._around(times)
