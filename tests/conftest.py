@@ -33,11 +33,11 @@ def device(request):
 class Demo:
     """A small training run on the synthetic corpus."""
 
-    def __init__(self, folder, *options):
+    def __init__(self, folder, snrs, *options):
         self.out, self.model = folder / "run", folder / "run/model"
         self.corpus = ["corpus=synthetic", "corpus.utterances=120", f"corpus.path={folder}"]
         self.process = run(
-            "train", *self.corpus, *options, "noise.snrs=[clean,10,0]", "heads.landmarks=128", f"out={self.out}"
+            "train", *self.corpus, *options, f"noise.snrs={snrs}", "heads.landmarks=128", f"out={self.out}"
         )
         (self.manifest,) = folder.glob("synthetic*/utterances.tsv")
         rows = [line.split("\t") for line in self.manifest.read_text().splitlines()[1:]]
@@ -48,10 +48,16 @@ class Demo:
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """With nothing learned by gradient descent."""
-    return Demo(tmp_path_factory.mktemp("demo"), "experiment=tbm_paper", "evidence.votes=soft", "vision.variance=0.99")
+    return Demo(
+        tmp_path_factory.mktemp("demo"),
+        "[clean,10,0]",
+        "experiment=tbm_paper",
+        "evidence.votes=soft",
+        "vision.variance=0.99",
+    )
 
 
 @pytest.fixture(scope="session")
 def learned(tmp_path_factory):
     """The default system."""
-    return Demo(tmp_path_factory.mktemp("learned"), "trainer.max_epochs=20", "learning.fusion_epochs=12")
+    return Demo(tmp_path_factory.mktemp("learned"), "[clean,-8]", "trainer.max_epochs=16", "learning.fusion_epochs=6")

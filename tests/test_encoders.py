@@ -41,9 +41,9 @@ def test_a_mouths_features_depend_on_neither_its_batch_nor_its_brightness(device
 
 def test_an_absorbed_map_is_applied_to_the_features():
     ears, sound = with_biases(SoundEncoder()), [torch.randn(8000)]
-    before, weight, bias = ears(sound), torch.randn(5, 48), torch.randn(5)
+    before, weight, bias = ears.learned(sound), torch.randn(5, 48), torch.randn(5)
     ears.encoder.absorb(weight, bias)
-    torch.testing.assert_close(ears(sound), before @ weight.T + bias, atol=1e-3, rtol=1e-4)
+    torch.testing.assert_close(ears.learned(sound), before @ weight.T + bias, atol=1e-3, rtol=1e-4)
 
 
 def test_means_and_shifts_stay_within_each_file(device):

@@ -1,7 +1,7 @@
 """Running gradient descent under Lightning, with the user's `trainer.*` options, checkpoints and logs."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,9 +30,9 @@ class Descent(lightning.LightningModule):
     title: str
     collate: Callable[[list[Any]], Any] | None = None
 
-    def __init__(self, batch_size: int, rate: float, weight_decay: float, seed: int) -> None:
+    def __init__(self, batch_size: int, rate: float, weight_decay: float) -> None:
         super().__init__()
-        self.batch_size, self.rate, self.weight_decay, self.seed = batch_size, rate, weight_decay, seed
+        self.batch_size, self.rate, self.weight_decay = batch_size, rate, weight_decay
         self.changed = False
 
     def loss(self, batch: Any) -> dict[str, torch.Tensor]:
@@ -53,9 +53,6 @@ class Descent(lightning.LightningModule):
 
     def validation_step(self, batch: Any) -> torch.Tensor:
         return self._logged_loss("val", batch)
-
-    def on_train_epoch_start(self) -> None:
-        torch.manual_seed(self.seed * 100_003 + self.current_epoch)  # a resumed run draws what an unbroken one would
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(self.groups(), self.rate, weight_decay=self.weight_decay, foreach=True)
@@ -130,6 +127,17 @@ class Trainers:
         stage.to(self.device, torch.float32).requires_grad_(False).eval()
 
     def _loader(self, stage: Descent, data: Any, shuffle: bool) -> DataLoader[Any]:
-        order: DistributedSampler[int] = DistributedSampler(data, 1, 0, shuffle, self.settings.seed)  # seeded by epoch
+        order = _EpochOrder(data, num_replicas=1, rank=0, seed=self.settings.seed) if shuffle else None
         workers = self.settings.learning.workers
         return DataLoader(data, stage.batch_size, sampler=order, num_workers=workers, collate_fn=type(stage).collate)
+
+
+class _EpochOrder(DistributedSampler[int]):
+    """Seeds all that an epoch draws, so that a resumed run goes on as an unbroken one would.
+
+    Lightning skips `on_train_epoch_start` for the first epoch after a resume.
+    """
+
+    def __iter__(self) -> Iterator[int]:
+        torch.manual_seed(self.seed * 100_003 + self.epoch)
+        yield from super().__iter__()

@@ -22,7 +22,7 @@ class EncoderStage(Descent):
     name, title = "encoders", "Encoders"
 
     def __init__(self, encoders: dict[str, Encoder], states: int, settings: TrainSettings) -> None:
-        super().__init__(settings.learning.batch_size, settings.learning.rate, WEIGHT_DECAY, settings.seed)
+        super().__init__(settings.learning.batch_size, settings.learning.rate, WEIGHT_DECAY)
         self.networks = nn.ModuleDict(
             {stream: nn.Sequential(encoder, nn.Linear(FEATURES, states)) for stream, encoder in encoders.items()}
         )

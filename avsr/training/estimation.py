@@ -86,7 +86,7 @@ class Estimation:
         standardise_cues(model, train)
         self.trainers.fit(FusionStage(model, self.settings), train, dev, epochs)
         if cases := spoiled_cases(model, self.dev, self.spoiler):
-            self.trainers.fit(ReliabilityStage(model, self.settings), cases, cases[::10], epochs)
+            self.trainers.fit(ReliabilityStage(model), cases, cases[::10], epochs)
 
     def _train_encoders(self, ears: SoundEncoder | None, eyes: LipEncoder | None) -> None:
         encoders = {stream: part.encoder for stream, part in (("audio", ears), ("video", eyes)) if part}
@@ -143,5 +143,7 @@ class Estimation:
             frames = torch.cat([example.states for example in self.train])
             counts = frames.bincount(minlength=len(self.phoneme_of_state)) + 1
             usual_fit = acoustics.mixtures(heard[-1].features).amax(1).mean()
-            arbiter = Arbiter(counts / counts.sum(), usual_fit, known_looks(self.recordings).to(self.device), self.phoneme_of_state)
+            arbiter = Arbiter(
+                counts / counts.sum(), usual_fit, known_looks(self.recordings).to(self.device), self.phoneme_of_state
+            )
         return Model(self.language, acoustics, lips, stack, arbiter).to(self.device)

@@ -14,7 +14,6 @@ from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
-
 NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
 
 

@@ -63,7 +63,7 @@ class FusionStage(Descent):
     precision = 32  # Gaussian scores do not survive less
 
     def __init__(self, model: Model, settings: TrainSettings) -> None:
-        super().__init__(settings.learning.batch_size // 2, RATE, WEIGHT_DECAY, settings.seed)
+        super().__init__(settings.learning.batch_size // 2, RATE, WEIGHT_DECAY)
         assert model.lips
         self.model, self.lips = model, model.lips
 

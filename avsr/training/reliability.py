@@ -13,7 +13,6 @@ from torch import Tensor
 from avsr.model.system import Evidence, Model
 from avsr.progress import progress
 from avsr.search import Graph, best_paths
-from avsr.settings import TrainSettings
 from avsr.spans import Spans
 from avsr.training.descent import Descent
 from avsr.training.examples import Example, Spoiler
@@ -61,8 +60,8 @@ class ReliabilityStage(Descent):
     collate = itemgetter(0)
     precision = 32
 
-    def __init__(self, model: Model, settings: TrainSettings) -> None:
-        super().__init__(1, RATE, WEIGHT_DECAY, settings.seed)
+    def __init__(self, model: Model) -> None:
+        super().__init__(1, RATE, WEIGHT_DECAY)
         self.model = model
 
     def groups(self) -> list[dict[str, Any]]:
