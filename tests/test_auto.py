@@ -37,8 +37,8 @@ def test_auto_is_the_default_and_follows_the_better_stream(learned, recognizer):
     assert recognizer.transcribe(learned.clips[0], Fusion())[0].point.mode == "auto"
 
 
-def test_auto_is_not_told_the_snr_and_does_not_depend_on_the_batch(recognizer, clips, tmp_path, device):
-    recognizer = Recognizer(recognizer.model.to(device), recognizer.card, recognizer.tuning)
+def test_auto_is_not_told_the_snr_and_does_not_depend_on_the_batch(learned, clips, tmp_path, device):
+    recognizer = Recognizer.load(learned.model, device)
     files = [write_video(tmp_path / f"{n}.mkv", p, samples=hissing(s, -5)) for n, (p, s, _) in enumerate(clips[:5])]
     alone = [recognizer.transcribe(file, Fusion(mode="auto", snr="clean"))[0] for file in files]
     together = recognizer.transcribe(files[::-1], Fusion(mode="auto", snr=-5))[::-1]

@@ -96,6 +96,7 @@ def test_a_sweep_scores_each_snr_once(demo, tmp_path):
         ("input=a.mp4 device=gpu", "Use auto, cpu, cuda"),
         ("input=a.mp4", "a.mp4 does not exist."),
         ("", "either input="),
+        ("-m CORPUS split=dev fusion=auto noise.snr=0 save_best=true", "no weights of its own for fusion=auto"),
         ("a.mp4", "as in input=clip.mp4"),
         ("input=", "input= is empty."),
         ("-m CORPUS fusion=audio,video save_best=no", "save_best=no is not allowed. Write true or false."),

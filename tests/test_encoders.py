@@ -1,10 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.noise import local_contrast
+from avsr.corpus import Utterance
+from avsr.media import Sound
+from avsr.recording import Recording
 from avsr.spans import Spans
+from avsr.training.examples import Example
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.mouths import CLOSE_UP, Mouths
 
@@ -61,3 +67,14 @@ def test_local_contrast_follows_noise_that_starts_midway():
     samples = torch.randn(len(loudness)) * torch.from_numpy(loudness)
     contrast = local_contrast(samples)
     assert (contrast[100], contrast[300]) == pytest.approx((10 * np.log10(0.505 / 0.01), 10 * np.log10(0.505)), abs=1)
+
+
+def test_a_long_example_is_cut_into_pieces_that_keep_their_times():
+    times = 1 + torch.arange(500, dtype=torch.float64) / 25
+    mouths = Mouths(torch.zeros(500, 2, 2), times, (times < 14).float())
+    recording = Recording(Utterance("a", Path()), Sound(np.arange(319_900, dtype=np.float32), 1.0), mouths)
+    pieces = list(Example(recording, torch.arange(2000)).pieces())
+    assert torch.cat([states for _, states in pieces]).tolist() == list(range(2000))
+    torch.testing.assert_close(torch.cat([piece.times for piece, _ in pieces]), recording.times)
+    assert [piece.samples[0] for piece, _ in pieces] == [0, 666 * 160, 1333 * 160]
+    assert pieces[1].recording.mouths.times[0] == pytest.approx(7.68) and pieces[2].recording.mouths is None

@@ -9,6 +9,9 @@ from helpers import run
 
 from avsr import Recognizer
 
+KEEP_ALL = (
+    "[{_target_:lightning.pytorch.callbacks.ModelCheckpoint,dirpath:kept,save_top_k:-1,save_on_train_epoch_end:true}]"
+)
 STOP = "[{_target_:lightning.pytorch.callbacks.EarlyStopping,monitor:val_loss,stopping_threshold:1000}]"
 
 
@@ -27,7 +30,9 @@ def logged(out, stage, column):
 
 
 def test_a_stopped_and_resumed_run_ends_as_an_unbroken_one(tiny, tmp_path):
-    run("train", *tiny, "out=whole", cwd=tmp_path)
+    run("train", *tiny, "out=whole", f"trainer.callbacks={KEEP_ALL}", "trainer.check_val_every_n_epoch=5", cwd=tmp_path)
+    assert len(list((tmp_path / "kept").glob("*.ckpt"))) >= 3
+    assert len(list((tmp_path / "whole/checkpoints").glob("*/last.ckpt"))) == 3
     run("train", *tiny, "out=broken", f"trainer.callbacks={STOP}", cwd=tmp_path)
     assert logged(tmp_path / "broken", "encoders", "epoch") == ["0"]
     assert (

@@ -1,4 +1,4 @@
-"""Spoiling speech at random, to train on. Noise always lasts the whole file."""
+"""Spoiling speech at random, to train on. Babble and hiss always last the whole file."""
 
 import numpy as np
 

@@ -96,11 +96,9 @@ def _assemble(folder: Path, card: Card) -> Model:
     lips = stack = arbiter = None
     if under("lips."):
         stack = GaussianMixtures(**under("stack."))
-        arbiter = (
-            Arbiter(*map(under("arbiter.").__getitem__, ("prior", "usual_fit", "looks")), phoneme_of_state)
-            if card.evidence.learned
-            else None
-        )
+        if card.evidence.learned:
+            prior, usual_fit, looks = (tensors[f"arbiter.{name}"] for name in ("prior", "usual_fit", "looks"))
+            arbiter = Arbiter(prior, usual_fit, looks, phoneme_of_state)
         lips = LipReader(
             LipEncoder(size) if (size := encoded("lips.features")) else MouthFeatures(**under("lips.features.")),
             RBFMap(**under("lips.kernel.")),

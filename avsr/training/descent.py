@@ -26,7 +26,7 @@ class Descent(lightning.LightningModule):
     """AdamW, with a rate that rises and then falls to nothing. Subclasses give `loss`."""
 
     name: str  # one of STAGES
-    precision: int | None = None  # whatever the user chose for the rest
+    whole_model = False  # then it stays on the model's device, at the 32 bits that Gaussian scores need
     title: str
     collate: Callable[[list[Any]], Any] | None = None
 
@@ -98,14 +98,16 @@ class Trainers:
         """Go on from the stage's checkpoint, if there is one, for at most `epochs`."""
         last = self.checkpoints(stage.name) / "last.ckpt"
         options = self.options()
-        if stage.precision:
-            options["precision"] = stage.precision
+        if stage.whole_model:
+            options.update(placement(self.device), precision=32)
         if epochs and not 0 <= (options["max_epochs"] if options.get("max_epochs") is not None else -1) < epochs:
             options["max_epochs"] = epochs
         callbacks = options.pop("callbacks", None) or []
         callbacks = list(callbacks) if isinstance(callbacks, list) else [callbacks]
         if options.get("enable_checkpointing", True):
-            callbacks.append(ModelCheckpoint(last.parent, last.stem, enable_version_counter=False))
+            callbacks.append(
+                _LastEpoch(last.parent, last.stem, enable_version_counter=False, save_on_train_epoch_end=True)
+            )
         if "enable_progress_bar" not in options:
             callbacks.append(ProgressBar(stage.title))
         defaults: dict[str, Any] = {
@@ -128,8 +130,12 @@ class Trainers:
 
     def _loader(self, stage: Descent, data: Any, shuffle: bool) -> DataLoader[Any]:
         order = _EpochOrder(data, num_replicas=1, rank=0, seed=self.settings.seed) if shuffle else None
-        workers = self.settings.learning.workers
+        workers = 0 if isinstance(data, list) else self.settings.learning.workers  # a list is ready, perhaps on a GPU
         return DataLoader(data, stage.batch_size, sampler=order, num_workers=workers, collate_fn=type(stage).collate)
+
+
+class _LastEpoch(ModelCheckpoint):
+    """A class of its own, since Lightning refuses it beside a user's `ModelCheckpoint` otherwise."""
 
 
 class _EpochOrder(DistributedSampler[int]):

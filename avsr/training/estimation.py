@@ -59,7 +59,7 @@ class Estimation:
     def run(self) -> Model:
         settings, start = self.settings, self.start
         torch.manual_seed(settings.seed)
-        ears = SoundEncoder() if settings.audio.features == "learned" else None
+        ears = SoundEncoder().to(self.device) if settings.audio.features == "learned" else None
         eyes = LipEncoder() if settings.vision.features == "learned" and self.sees else None
         self._train_encoders(ears, eyes)
 
@@ -87,6 +87,8 @@ class Estimation:
         self.trainers.fit(FusionStage(model, self.settings), train, dev, epochs)
         if cases := spoiled_cases(model, self.dev, self.spoiler):
             self.trainers.fit(ReliabilityStage(model), cases, cases[::10], epochs)
+        else:
+            log.warning("No dev sentence fits the vocabulary and grammar, so the reliabilities are not tuned on dev.")
 
     def _train_encoders(self, ears: SoundEncoder | None, eyes: LipEncoder | None) -> None:
         encoders = {stream: part.encoder for stream, part in (("audio", ears), ("video", eyes)) if part}

@@ -1,7 +1,8 @@
 """Aligned utterances, spoiled anew each time that they are drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,32 @@ import torch
 from torch import Tensor
 
 from avsr.audio.corruption import corrupt_sound
+from avsr.audio.mfcc import HOP
 from avsr.audio.noise import Babble
+from avsr.media import FRAME_RATE, Sound
 from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
+PIECE_FRAMES = 900
 NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
 
 
 class Example(NamedTuple):
     recording: Recording
     states: Tensor  # [frames] tied states
+
+    def pieces(self) -> Iterator["Example"]:
+        """Equal parts of at most PIECE_FRAMES, so that spoiling one window does not cost a whole long file."""
+        recording, sound, frames = self.recording, self.recording.sound, len(self.states)
+        assert sound
+        if frames <= PIECE_FRAMES:
+            yield self
+            return
+        for first, last in pairwise(np.linspace(0, frames, -(-frames // PIECE_FRAMES) + 1).astype(int).tolist()):
+            part = Sound(sound.samples[first * HOP : last * HOP - 1], sound.start + first / FRAME_RATE)
+            mouths = recording.mouths and recording.mouths.between(part.start, sound.start + last / FRAME_RATE)
+            yield Example(replace(recording, sound=part, mouths=mouths), self.states[first:last])
 
 
 def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Example]:

@@ -60,7 +60,7 @@ class FusionStage(Descent):
 
     name, title = "fusion", "Fusion"
     collate = list
-    precision = 32  # Gaussian scores do not survive less
+    whole_model = True
 
     def __init__(self, model: Model, settings: TrainSettings) -> None:
         super().__init__(settings.learning.batch_size // 2, RATE, WEIGHT_DECAY)

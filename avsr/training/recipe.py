@@ -25,7 +25,7 @@ from avsr.training.preparation import check_files, prepare_language
 from avsr.training.tuning import tune
 from avsr.vision.mouths import CLOSE_UP, THUMBNAIL
 
-FIXED_BY_CHECKPOINTS = ("corpus", "seed", "hmm", "audio", "vision", "heads", "evidence")
+FIXED_BY_CHECKPOINTS = ("corpus", "seed", "lexicon", "lm", "noise", "hmm", "audio", "vision", "heads", "evidence")
 log = logging.getLogger(__name__)
 
 
@@ -78,6 +78,8 @@ def _check_out(settings: TrainSettings) -> None:
         if not (out / "checkpoints").is_dir():
             raise AvsrError(f"{out} has no checkpoints to resume. Name the out= of a run, or leave out resume=true.")
         before, now = json.loads(read_text(out / "settings.json")), settings.model_dump(mode="json")
+        for options in (before, now):
+            options["noise"] = options["noise"]["train_file"], options["noise"]["seed"]
         if changed := [name for name in FIXED_BY_CHECKPOINTS if before.get(name) != now[name]]:
             raise AvsrError(f"The {changed[0]} options differ from {out / 'settings.json'}. To resume, repeat those.")
     elif not settings.overwrite:

@@ -58,7 +58,7 @@ class ReliabilityStage(Descent):
 
     name, title = "reliability", "Reliabilities"
     collate = itemgetter(0)
-    precision = 32
+    whole_model = True
 
     def __init__(self, model: Model) -> None:
         super().__init__(1, RATE, WEIGHT_DECAY)

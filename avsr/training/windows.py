@@ -40,7 +40,12 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
         spoiler: Spoiler | None = None,
         noisy: bool = False,
     ) -> None:
-        self.examples = [e for e in examples for _ in range(max(1, round(len(e.states) / FRAMES_PER_WINDOW)))]
+        self.examples = [
+            e
+            for whole in examples
+            for e in whole.pieces()
+            for _ in range(max(1, round(len(e.states) / FRAMES_PER_WINDOW)))
+        ]
         self.streams, self.spoiler, self.noisy = streams, spoiler, noisy
         self.spoken, self.spectra = phoneme_of_state != SILENCE, LogMels()
 

@@ -45,6 +45,11 @@ class Mouths:
         """[pixels] of the images that show a face."""
         return self.images[self.visible].flatten(1).float().mean(0)
 
+    def between(self, start: float, end: float) -> Self | None:
+        """None if no face is seen then."""
+        inside = (self.times >= start) & (self.times <= end)
+        return type(self)(*(part[inside] for part in vars(self).values())) if self.visible[inside].any() else None
+
     def at(self, times: Tensor, values: Tensor) -> Tensor:
         """`values` [frames, ...], one for each frame, interpolated to `times`."""
         before, after, since, until = self._around(times)
