@@ -74,10 +74,7 @@ def read(recognizer: Recognizer, utterances: Sequence[Utterance]) -> list[Record
 
 def score(recognizer: Recognizer, recordings: Sequence[Recording]) -> list[Scores]:
     starts = range(0, len(recordings), BATCH)
-    return [
-        recognizer.model.score(recordings[start : start + BATCH], recognizer.modes_for(Fusion(mode="auto")))
-        for start in starts
-    ]
+    return [recognizer.model.score(recordings[start : start + BATCH], ["bayesian"]) for start in starts]
 
 
 def edits(

@@ -4,12 +4,16 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from helpers import read_pictures, run, write_video, write_wav
 
 from avsr import Fusion, Recognizer
 from avsr.audio.noise import mix
+from avsr.corpus import Utterance
 from avsr.media import read_sound
 from avsr.scoring import count_edits, right_words
+from avsr.search import Graph
+from avsr.training.reliability import Case, ReliabilityStage
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +102,15 @@ def test_wrong_words_get_lower_confidences(recognizer, clips, tmp_path):
     right = np.array(right_words([words for *_, words in clips] * 2, [t.words for t in transcripts]))
     confidence = np.array([word.confidence for t in transcripts for word in t.timed_words])
     assert (~right).sum() > 5 and confidence[~right].mean() < confidence[right].mean() - 0.1
+
+
+def test_the_sentence_loss_gains_nothing_by_shrinking_all_scores(learned, recognizer):
+    clips = learned.clips[:2]
+    utterances = [Utterance(clip.stem, clip) for clip in clips]
+    model = recognizer.model
+    evidence = model.evidence(next(recognizer.score(utterances, ["auto"])), "auto")
+    wrong = Graph.join([model.graph_of(model.language.grammar.only(["one"]))] * 2)
+    size = torch.ones((), requires_grad=True)
+    scaled = evidence._replace(heard=size * evidence.heard, plausibility=None)
+    loss = ReliabilityStage(model).loss(Case(scaled, torch.zeros(len(evidence.heard)).long(), wrong))["sentences"]
+    assert loss > 1 and torch.autograd.grad(loss, size)[0].abs() < 0.05

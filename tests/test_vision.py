@@ -115,3 +115,10 @@ def test_a_close_up_is_the_same_for_a_tilted_and_enlarged_face(data, tmp_path):
     upright = close_up(0, 1)
     for degrees, zoom in ((15, 1.5), (-15, 1)):
         assert np.corrcoef(upright, close_up(degrees, zoom))[0, 1] > 0.85
+
+
+def test_frozen_frames_are_told_from_a_live_picture():
+    images = np.random.default_rng(0).integers(100, 104, (50, 160))
+    images[20:35] = images[20]
+    mouths = mouths_of(images)
+    assert (~mouths.moving_at(mouths.times)).nonzero()[:, 0].tolist() == list(range(21, 35))

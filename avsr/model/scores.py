@@ -38,7 +38,8 @@ class Scores:
     "audio" and "stack": [frames, tied states] log-likelihoods. "quiet": [frames], the audio's local contrast.
     "votes": [frames, trained phonemes]. "states": [frames, tied states] visual likelihoods.
     "components": [frames, components] for stack fusion. "face": [frames], the tracker's confidence.
-    "strangeness": [frames], of the file's face. Only "audio" is always there.
+    "strangeness": [frames], of the file's face. "moving": [frames] bool, false where the picture is frozen.
+    Only "audio" is always there.
     """
 
     recordings: list[Scored]

@@ -122,6 +122,7 @@ class Model(nn.Module):
             if self.arbiter:
                 streams["quiet"] = torch.cat([local_contrast(sound) for sound in sounds]).to(self.device)
                 streams["strangeness"] = self.arbiter.strangeness(recordings)[spans.file]
+                streams["moving"] = torch.cat([_moving(recording) for recording in recordings]).to(self.device)
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
                 streams["stack"] = self.stack(stacked(features, _in_step(streams, spans, lags)["components"]))
@@ -135,7 +136,10 @@ class Model(nn.Module):
         spans = Spans(scores.lengths, self.device)
         if makeup.hears:
             streams = _in_step(streams, spans, scores.lags.to(self.device))
-        cues = self.arbiter.cues(streams, spans) if mode == "auto" and self.arbiter else None
+        cues = None
+        if mode == "auto" and self.arbiter:
+            streams = streams | {"face": streams["face"] * streams["moving"]}  # a frozen picture is no evidence
+            cues = self.arbiter.cues(streams, spans)
         return Evidence(heard, self.lips.plausibility(streams, makeup.mass), cues, scores.lengths)
 
     def weigh(self, evidence: Evidence) -> Terms:
@@ -168,8 +172,13 @@ def _in_step(streams: dict[str, Tensor], spans: Spans, lags: Tensor) -> dict[str
     if not lags.any():
         return streams
     rows, inside = spans.ahead(lags)
-    moved = {name: streams[name][rows] for name in VISUAL_STREAMS}
+    moved = {name: streams[name][rows] for name in (*VISUAL_STREAMS, "moving")}
     return streams | moved | {"face": moved["face"] * inside}
+
+
+def _moving(recording: Recording) -> Tensor:
+    times = recording.times
+    return recording.mouths.moving_at(times) if recording.mouths else torch.zeros(len(times), dtype=torch.bool)
 
 
 def _describe(recording: Recording, lag: int) -> Scored:

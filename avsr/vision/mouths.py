@@ -9,12 +9,14 @@ from typing import NamedTuple, Self
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 
 from avsr.files import cache_folder, write_whole
 
 TRACKER_VERSION = 2  # raise with any change to what is cut, so that older cache entries go unused
 MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
+STILL_FRAMES = 5
+STILL_CHANGE = 0.3  # grey levels a frame
 
 
 class Framing(NamedTuple):
@@ -44,6 +46,13 @@ class Mouths:
     def mean(self) -> Tensor:
         """[pixels] of the images that show a face."""
         return self.images[self.visible].flatten(1).float().mean(0)
+
+    def moving_at(self, times: Tensor) -> Tensor:
+        """[times] bool: false where the picture is frozen, but for compression and the tracker's drift."""
+        images, width = self.images.float(), STILL_FRAMES
+        change = images.diff(dim=0, prepend=0 * images[:1]).abs().mean((1, 2))
+        still = nn.functional.avg_pool1d(change[None], width, 1, width // 2, count_include_pad=False) < STILL_CHANGE
+        return self.at(times, nn.functional.max_pool1d(still.float(), width, 1, width // 2)[0]) < 0.5
 
     def between(self, start: float, end: float) -> Self | None:
         """None if no face is seen then."""
