@@ -40,8 +40,8 @@ def run(settings: DecodeSettings) -> float | None:
     recognizer = _load_recognizer(settings.model, settings.device, settings.cache)
     utterances = _utterances(settings, corpus, recognizer)
     if settings.save_best and settings.fusion.mode not in recognizer.model.modes:
-        modes = some_of(recognizer.model.modes)
-        raise AvsrError(f"This model has no weights of its own for fusion={settings.fusion.mode}. Sweep {modes}.")
+        own = some_of(recognizer.model.modes)
+        raise AvsrError(f"This model has no weights of its own for fusion={settings.fusion.mode}. Sweep {own}.")
     if recognizer.card.synthetic and not (corpus and corpus.synthetic):
         log.info("This model was trained on synthetic data, and will not understand real speech.")
     if out := job_folder or settings.out:

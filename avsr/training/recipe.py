@@ -60,7 +60,7 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
             "For an audio-only model, list audio files."
         )
     model = Estimation(train_batches, dev_batches, language, tuning_babble, trainers).run()
-    tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning)
+    tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning, settings.audio.augment)
     card = Card(
         synthetic=corpus.synthetic,
         mouth_only=corpus.mouth_only,

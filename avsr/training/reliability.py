@@ -70,9 +70,11 @@ class ReliabilityStage(Descent):
     def loss(self, batch: Case) -> dict[str, Tensor]:
         fused, lengths = self.model.weigh(batch.evidence).weighted(AS_LEARNED), batch.evidence.lengths
         owner, spans = self.model.phoneme_of_state, Spans(lengths, self.device)
-        # The frames alone set the scores' size: shrinking them all would hide any lead.
-        size = spans.total(fused.amax(1) - fused.mean(1))[spans.file, None] + 1e-3
-        handicapped = fused * (size.detach() / size) - MARGIN * (owner == owner[batch.states, None])
+        # Sentences set the streams' balance and frames their size, since shrinking the scores would hide any lead.
+        size = fused.amax(1, keepdim=True) - fused.mean(1, keepdim=True) + 1e-3
+        handicapped = (fused - fused.mean(1, keepdim=True)) * (size.detach() / size) - MARGIN * (
+            owner == owner[batch.states, None]
+        )
 
         def best_score(graph: Graph) -> Tensor:
             """[files], with the gradient of the scores along the best path."""

@@ -24,6 +24,7 @@ from avsr.training.calibration import Calibration
 
 NEIGHBOUR_SHARE = 0.5  # of a point's cost
 AUTO_FACTORS = (0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4)  # on both learned weights, against the graph's
+AUDIO_SHARES = (0.1, 0.3, 1.0)
 log = logging.getLogger(__name__)
 
 
@@ -36,15 +37,19 @@ class Grid:
 
     @classmethod
     def search(
-        cls, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode, tuning: TuningSettings
+        cls,
+        model: Model,
+        scores: Sequence[Scores],
+        references: Sequence[Sentence],
+        mode: Mode,
+        tuning: TuningSettings,
+        audio_shares: Sequence[float] = (1.0,),
     ) -> Self:
         audio_weights = sorted(tuning.lambda_a) if MODES[mode].hears else [0.0]
         video_weights = sorted(tuning.lambda_v) if MODES[mode].mass else [0.0]
-        rows = (
-            [[(f, f)] for f in AUTO_FACTORS]
-            if mode == "auto"
-            else [[(a, v) for v in video_weights] for a in audio_weights]
-        )
+        rows = [[(a, v) for v in video_weights] for a in audio_weights]
+        if mode == "auto":
+            rows = [[(share * factor, factor) for share in audio_shares] for factor in AUTO_FACTORS]
         points = [Point(mode=mode, lambda_a=a, lambda_v=v) for row in rows for a, v in row]
         hypotheses: list[list[Sentence]] = [[] for _ in points]
         for terms in (model.terms(batch, mode) for batch in scores):
@@ -78,8 +83,15 @@ class Grid:
 
 
 def tune(
-    model: Model, dev: Sequence[list[Recording]], babble: Babble | None, snrs: Sequence[float], settings: TuningSettings
+    model: Model,
+    dev: Sequence[list[Recording]],
+    babble: Babble | None,
+    snrs: Sequence[float],
+    settings: TuningSettings,
+    heard_noise: bool,
 ) -> Tuning:
+    """An audio model that never `heard_noise` is so sure of its errors that `auto` may also turn it down by SNR."""
+    shares = (1.0,) if heard_noise else AUDIO_SHARES
     references = [recording.utterance.words for batch in dev for recording in batch]
 
     def conditions(description: str, step: int = 1) -> Iterator[tuple[float, list[Scores]]]:
@@ -92,9 +104,9 @@ def tune(
         contrasts[snr] = median(recording.contrast for batch in scores for recording in batch.recordings)
         for mode in model.modes:
             same = None if MODES[mode].hears else grids[mode].get(snrs[0])
-            grids[mode][snr] = same or Grid.search(model, scores, references, mode, settings)
-    # With learned fusion, `auto` and the audio mode that it falls back on have one point for all SNRs.
-    blind: list[Mode] = ["auto", "audio"] if model.arbiter else []
+            grids[mode][snr] = same or Grid.search(model, scores, references, mode, settings, shares)
+    # With learned fusion, `auto` needs only one point for all SNRs, and falls back on exactly `audio`.
+    blind: list[Mode] = [] if not model.arbiter else ["auto", "audio"] if heard_noise else ["audio"]
     for mode in blind:
         first, *rest = grids[mode].values()
         grids[mode] = dict.fromkeys(snrs, sum(rest, first))
