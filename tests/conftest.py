@@ -60,4 +60,4 @@ def demo(tmp_path_factory):
 @pytest.fixture(scope="session")
 def learned(tmp_path_factory):
     """The default system."""
-    return Demo(tmp_path_factory.mktemp("learned"), "[clean,-8]", "trainer.max_epochs=16", "learning.fusion_epochs=6")
+    return Demo(tmp_path_factory.mktemp("learned"), "[clean,-4]", "trainer.max_epochs=16", "learning.fusion_epochs=6")

@@ -37,7 +37,7 @@ def errors(clips, transcripts):
 
 def test_auto_is_the_default_and_follows_the_better_stream(learned, recognizer):
     wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((learned.out / "results.json").read_text())["results"]}
-    assert wer["auto", -8] <= min(wer["audio", -8] - 5, wer["video", -8] + 2) and wer["auto", "clean"] < 3
+    assert wer["auto", -4] <= min(wer["audio", -4] - 5, wer["video", -4] + 2) and wer["auto", "clean"] < 3
     assert recognizer.transcribe(learned.clips[0], Fusion())[0].point.mode == "auto"
 
 

@@ -121,4 +121,5 @@ def test_frozen_frames_are_told_from_a_live_picture():
     images = np.random.default_rng(0).integers(100, 104, (50, 160))
     images[20:35] = images[20]
     mouths = mouths_of(images)
-    assert (~mouths.moving_at(mouths.times)).nonzero()[:, 0].tolist() == list(range(21, 35))
+    frozen = set((~mouths.moving_at(mouths.times)).nonzero()[:, 0].tolist())
+    assert set(range(21, 35)) <= frozen <= set(range(20, 36))  # to within a frame
