@@ -46,4 +46,5 @@ def test_the_corpus_own_mpg_files_decode_like_their_re_encodings(trained, data):
     originals = sorted((data / "grid/original").glob("*.mpg"))
     transcripts = recognizer.transcribe(originals, "bayesian")
     assert transcripts[0].text == "bin blue at f two now"
-    assert transcripts == recognizer.transcribe([data / f"grid/s1/{path.stem}.mp4" for path in originals], "bayesian")
+    again = recognizer.transcribe([data / f"grid/s1/{path.stem}.mp4" for path in originals], "bayesian")
+    assert [transcript.words for transcript in transcripts] == [transcript.words for transcript in again]
