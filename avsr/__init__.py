@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from avsr.errors import AvsrError
 
 if TYPE_CHECKING:
-    from avsr.recognizer import Fusion, Recognizer, Transcript, Word
+    from avsr.recognizer import Beam, Fusion, NGramSettings, Recognizer, Transcript, Word
 
-__all__ = ["AvsrError", "Fusion", "Recognizer", "Transcript", "Word"]
+__all__ = ["AvsrError", "Beam", "Fusion", "NGramSettings", "Recognizer", "Transcript", "Word"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from avsr.errors import AvsrError
 from avsr.recognizer import Transcript
 from avsr.report import Result
 from avsr.scoring import evaluate
-from avsr.settings import CLEAN
+from avsr.settings import CLEAN, WEIGHTS
 
 
 def choose_babble(file: Path | None, corpus: Corpus | None, seed: int, for_testing: bool) -> Babble:
@@ -20,7 +20,7 @@ def choose_babble(file: Path | None, corpus: Corpus | None, seed: int, for_testi
     speech = sorted(corpus.part("train"), key=lambda utterance: utterance.id)[for_testing::2] if corpus else []
     if not speech:
         raise AvsrError("There is no training speech here to make babble from. Name a recording with noise.file=.")
-    return Babble.from_speech([utterance.path for utterance in speech], seed)
+    return Babble.from_speech(speech, seed)
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class Trial:
     def result(self, fusion: str, transcripts: Sequence[Transcript]) -> Result:
         points = {transcript.point for transcript in transcripts if transcript.point and not transcript.missing}
         point = points.pop() if len(points) == 1 else None
+        rates = evaluate(self.corpus.part(self.split), [transcript.words for transcript in transcripts])
         return Result(
-            **dict(evaluate(self.corpus.part(self.split), [transcript.words for transcript in transcripts])),
+            **dict(rates) | {name: getattr(point, name, None) for name in WEIGHTS},
             fusion=fusion,
-            lambda_a=point.lambda_a if point else None,
-            lambda_v=point.lambda_v if point else None,
             snr=self.snr,
             noise=None if self.snr == CLEAN else self.noise,
             split=self.split,
             synthetic=self.corpus.synthetic,
             failed=tuple(transcript.id for transcript in transcripts if transcript.error),
+            partial=tuple(transcript.id for transcript in transcripts if transcript.partial),
         )

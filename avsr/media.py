@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import dropwhile, groupby, takewhile
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -12,12 +13,14 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
+from avsr.corpus.utterance import Span
 from avsr.errors import AvsrError
 
 SAMPLE_RATE = 16_000
 FRAME_RATE = 100  # of the features of both streams
 MAX_JITTER = 0.03  # seconds by which an audio timestamp may be late before it marks a gap
-MAX_SECONDS = 300  # of an utterance: exact search keeps a score for every frame and node
+MAX_SECONDS = 300  # of an utterance: search keeps its scores for every frame
+RUN_UP = 0.5  # seconds decoded on each side of a span, for the codec and the resampler to settle
 
 
 @dataclass(frozen=True)
@@ -56,44 +59,49 @@ class Frame:
         return np.rot90(converted.to_ndarray(), round(self.picture.rotation / 90))
 
 
-def probe(path: Path) -> Streams:
+def probe(path: Path, span: Span | None = None) -> Streams:
     """Which streams an utterance's file has, from its header."""
-    with _open(path, MAX_SECONDS) as container:
+    with _open(path, MAX_SECONDS, span) as container:
         streams = Streams(bool(container.streams.audio), _video_stream(container) is not None)
     if not (streams.audio or streams.video):
         raise AvsrError(f"{path} has neither audio nor video. Replace it or leave it out.")
     return streams
 
 
-def read_sound(path: Path, max_seconds: float = MAX_SECONDS) -> Sound | None:
+def read_sound(path: Path, span: Span | None = None, max_seconds: float = MAX_SECONDS) -> Sound | None:
     """The first audio stream, or None if the file has none."""
-    with _open(path, max_seconds) as container:
+    with _open(path, max_seconds, span) as container:
         if not container.streams.audio:
             return None
         pieces: list[np.ndarray] = []
         unbroken: list[av.AudioFrame] = []
-        start, seconds = None, 0.0
-        for frame in container.decode(audio=0):
+        start, seconds, wanted = None, 0.0, _on_clock(container, span)
+        for frame in _decode(container, container.streams.audio[0], wanted, RUN_UP):
             start = (frame.time or 0.0) if start is None else start
             gap = 0.0 if frame.time is None else frame.time - start - seconds
             gap *= gap > MAX_JITTER
             seconds += gap + frame.samples / frame.sample_rate
-            _check_duration(path, seconds, max_seconds)
+            _check_duration(path, seconds - 3 * RUN_UP * bool(span), max_seconds)
             if gap:  # a dropout must not pull the later sound ahead of the lips
                 pieces += [_resample(unbroken), np.zeros(round(gap * SAMPLE_RATE), np.float32)]
                 unbroken = []
             unbroken.append(frame)
-        if start is None:
-            return None
-        samples = np.concatenate([*pieces, _resample(unbroken)])
+        samples, start = np.concatenate([*pieces, _resample(unbroken)]), start or 0.0
+    if span and wanted:
+        first, last = (round(np.clip((time - start) * SAMPLE_RATE, 0, len(samples))) for time in wanted)
+        samples, start = samples[first:last], start + first / SAMPLE_RATE
+        if not len(samples):
+            raise AvsrError(f"{path} ends before its segment at {span.start:g} seconds starts. Mend the times.")
+    if not len(samples):
+        return None
     if not np.isfinite(samples).all():
         raise AvsrError(f"{path} has samples that are not finite numbers. Export it again.")
     return Sound(samples, start)
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
+def read_frames(path: Path, span: Span | None = None) -> Iterator[Frame]:
     """The first video stream's frames in time order; none if the file has no video."""
-    with _open(path, MAX_SECONDS) as container:
+    with _open(path, MAX_SECONDS, span) as container:
         if (stream := _video_stream(container)) is None:
             return
         stream.cctx.thread_count = 1  # callers read one file on each core
@@ -101,19 +109,19 @@ def read_frames(path: Path) -> Iterator[Frame]:
         period = 1 / float(stream.guessed_rate or 25)
         converters = {"gray": VideoReformatter(), "rgb24": VideoReformatter()}
         first = time = None
-        for picture in container.decode(stream):
+        for picture in _decode(container, stream, _on_clock(container, span), period):
             # Raw streams carry no timestamps, and AVI's can repeat or run backwards.
             if picture.time is not None and (time is None or picture.time > time):
                 time = picture.time
             else:
                 time = 0.0 if time is None else time + period
             first = time if first is None else first
-            _check_duration(path, time - first, MAX_SECONDS)
+            _check_duration(path, time - first - RUN_UP * bool(span), MAX_SECONDS)
             yield Frame(time, picture, pixel_aspect, converters)
 
 
 @contextmanager
-def _open(path: Path, max_seconds: float) -> Iterator[InputContainer]:
+def _open(path: Path, max_seconds: float, span: Span | None) -> Iterator[InputContainer]:
     if not path.is_file():
         raise AvsrError(f"{path} is not a file. Check the path.")
     options = {"protocol_whitelist": "file"}  # a playlist must not make us open a URL
@@ -121,10 +129,31 @@ def _open(path: Path, max_seconds: float) -> Iterator[InputContainer]:
         options["max_probe_packets"] = "1"  # looking for DTS hidden in the PCM takes longer than recognition
     try:
         with av.open(str(path.absolute()), container_options=options) as container:
-            _check_duration(path, (container.duration or 0) / av.time_base, max_seconds)
+            seconds = (container.duration or 0) / av.time_base
+            _check_duration(path, min(span.end, seconds) - span.start if span else seconds, max_seconds)
             yield container
     except av.FFmpegError as error:
         raise AvsrError(f"{path} cannot be read as media: {error.strerror}. Replace it or leave it out.") from error
+
+
+def _on_clock(container: InputContainer, span: Span | None) -> Span | None:
+    sound = next(iter(container.streams.audio), None)
+    start = float((sound.start_time or 0) * (sound.time_base or 0)) if sound else 0.0
+    return span and Span(start + span.start, start + span.end)
+
+
+def _decode(container: InputContainer, stream: Any, span: Span | None, margin: float) -> Iterator[Any]:
+    """The stream's frames: all, or those within `margin` of a span of the file's clock."""
+    if not span:
+        return container.decode(stream)
+    if span.start > 2 * RUN_UP:
+        container.seek(int((span.start - 2 * RUN_UP) / stream.time_base), stream=stream)
+
+    def is_early(frame: Any) -> bool:
+        seconds = frame.samples / frame.sample_rate if stream.type == "audio" else 0
+        return (frame.time or 0) + seconds < span.start - margin
+
+    return takewhile(lambda frame: (frame.time or 0) < span.end + margin, dropwhile(is_early, container.decode(stream)))
 
 
 def _video_stream(container: InputContainer) -> av.VideoStream | None:

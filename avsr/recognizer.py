@@ -1,7 +1,9 @@
 """Files in, words out."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Self
@@ -12,16 +14,20 @@ from avsr.audio.noise import Babble
 from avsr.corpus import Utterance
 from avsr.device import choose_device
 from avsr.errors import AvsrError, some_of
+from avsr.language.lexicon import read_lexicon
 from avsr.media import FRAME_RATE
+from avsr.model.decoder import Decoder, Terms
 from avsr.model.modes import MODES, Point, Tuning
 from avsr.model.scores import Scored, Scores
 from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
-from avsr.model.words import FoundWords, Word
+from avsr.model.vocabulary import revised_decoder
+from avsr.model.words import Alternative, FoundWords, Phoneme, Word
 from avsr.recording import Reader
-from avsr.settings import Fusion, Mode
+from avsr.settings import Beam, Fusion, Mode, NGramSettings
 
 File = str | PathLike[str]
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,9 @@ class Transcript:
     missing: Literal["audio", "video"] | None = None  # a stream that the mode wanted and the file lacks
     offset: float = 0.0  # seconds by which the video was found to be late
     error: str | None = None  # why there are no words
+    partial: bool = False  # the search reached no end of a sentence, and these are the words as far as it got
+    nbest: tuple[Alternative, ...] = ()  # if they were asked for
+    phonemes: tuple[Phoneme, ...] = ()  # of an alignment
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -54,36 +63,85 @@ class Recognizer:
     cache: Path | None = None
 
     @classmethod
-    def load(cls, path: File, device: str | torch.device = "auto", cache: File | None = None) -> Self:
-        """Open a model's folder. Mouths are cached in `cache`, or else in the user's cache folder."""
+    def load(
+        cls,
+        path: File,
+        device: str | torch.device = "auto",
+        cache: File | None = None,
+        *,
+        lexicon: File | None = None,
+        lm: File | None = None,
+        ngram: NGramSettings | None = None,
+        beam: Beam | None = None,
+    ) -> Self:
+        """Open a model's folder, perhaps with another `lexicon` or language model.
+
+        Mouths and new graphs are cached in `cache`, or else in the user's cache folder.
+        """
         model, card, tuning = load_model(Path(path))
-        return cls(model.to(choose_device(str(device))), card, tuning, Path(cache) if cache else None)
+        folder, *sources = (Path(file) if file else None for file in (cache, lexicon, lm))
+        if lexicon or lm:
+            model.decoder = revised_decoder(model.decoder, sources[0], sources[1], ngram or NGramSettings(), folder)
+        model.decoder.beam = beam or Beam()
+        return cls(model.to(choose_device(str(device))), card, tuning, folder)
 
     def transcribe(
         self,
         files: File | Iterable[File],
         fusion: Fusion | Mode = "auto",
         *,
+        nbest: int = 0,
         mouth_only: bool | None = None,
         keep_going: bool = False,
     ) -> list[Transcript]:
         """One transcript for each file, in order.
 
+        nbest: how many sentences to list in each.
         mouth_only: whether the picture is just the mouth. Left out, it is as in training.
         keep_going: for a file that cannot be decoded, return a transcript with an `error` instead of raising it.
         """
-        if isinstance(fusion, str):
-            if fusion not in MODES:
-                raise AvsrError(f"There is no fusion mode '{fusion}'. Choose from {some_of(MODES)}.")
-            fusion = Fusion(mode=fusion)
-        paths = [Path(file) for file in ([files] if isinstance(files, str | PathLike) else files)]
-        transcripts = []
-        for scores in self.score([Utterance(path.stem, path) for path in paths], self.modes_for(fusion), mouth_only):
-            for transcript in self.decode(scores, fusion):
-                if transcript.error and not keep_going:
-                    raise AvsrError(transcript.error)
-                transcripts.append(transcript)
-        return transcripts
+        fusion = _as_fusion(fusion)
+        batches = self.score(_as_utterances(files), self.modes_for(fusion), mouth_only)
+        return _checked((t for scores in batches for t in self.decode(scores, fusion, nbest)), keep_going)
+
+    def align(
+        self,
+        files: File | Iterable[File],
+        texts: str | Iterable[str],
+        fusion: Fusion | Mode = "auto",
+        *,
+        mouth_only: bool | None = None,
+        keep_going: bool = False,
+    ) -> list[Transcript]:
+        """For each file, the times of its text's words and phonemes. The options are as for `transcribe`."""
+        split, spoken = self.model.decoder.language.split, [texts] if isinstance(texts, str) else texts
+        utterances = [replace(u, words=split(text)) for u, text in zip(_as_utterances(files), spoken, strict=True)]
+        return _checked(self.align_utterances(utterances, _as_fusion(fusion), mouth_only), keep_going)
+
+    def align_utterances(
+        self, utterances: Sequence[Utterance], fusion: Fusion, mouth_only: bool | None, lexicon: Path | None = None
+    ) -> Iterator[Transcript]:
+        decoder, waiting = self.model.decoder, iter(utterances)
+        given = read_lexicon(lexicon, decoder.language.code) if lexicon else {}
+        spoken = {word for utterance in utterances for word in utterance.words}
+        language = decoder.language.knowing(spoken, given)
+        if guessed := sorted(spoken.intersection(language.guessed, language.lexicon)):
+            log.warning("Pronounced from their spelling: %s.", some_of(guessed, limit=100))
+        aligner = Decoder(language, decoder.tree, decoder.transitions)
+        for scores in self.score(utterances, self.modes_for(fusion), mouth_only):
+            batch = list(islice(waiting, len(scores.recordings)))
+            plans = self._plans(scores, fusion)
+            for place, utterance in enumerate(batch):
+                if unsaid := [word for word in utterance.words if word not in language.lexicon]:
+                    problem = f"The model has no phonemes for {some_of(unsaid)} in {utterance.path}. Give a lexicon=."
+                    plans[place] = Transcript(utterance.id, error=problem)
+            for point, places, terms in self._groups(scores, plans):
+                found = aligner.align(terms, point, [batch[place].words for place in places])
+                starts = [scores.recordings[place].start for place in places]
+                for place, phonemes in zip(places, found.phonemes(starts, language.phonemes), strict=True):
+                    plans[place] = replace(plans[place], phonemes=phonemes)
+                self._fill(plans, places, found, scores, "its transcript")
+            yield from plans
 
     def modes_for(self, fusion: Fusion) -> list[Mode]:
         """The modes that decoding with `fusion` may come to use."""
@@ -110,36 +168,43 @@ class Recognizer:
         for recordings in reader.batches(utterances, "Decoding"):
             yield self.model.score([recording.with_noise(*noise) for recording in recordings], modes)
 
-    def decode(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
+    def decode(self, scores: Scores, fusion: Fusion, nbest: int = 0) -> list[Transcript]:
         """The cheap half: choose each recording's weights, and search."""
-        transcripts = [self._plan(recording, self._resolve(fusion)) for recording in scores.recordings]
-        for point in {transcript.point for transcript in transcripts if transcript.point}:
-            chosen = [transcript.point == point for transcript in transcripts]
+        plans, decoder = self._plans(scores, fusion), self.model.decoder
+        for point, places, terms in self._groups(scores, plans):
+            self._fill(plans, places, decoder.search(terms, point), scores, "any sentence")
+            for place, rivals in (
+                zip(places, decoder.alternatives(terms, point, nbest), strict=True) if nbest > 0 else ()
+            ):
+                plans[place] = replace(plans[place], nbest=rivals)
+        return plans
+
+    def _plans(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
+        fusion = self._resolve(fusion)
+        return [self._plan(recording, fusion) for recording in scores.recordings]
+
+    def _groups(self, scores: Scores, plans: Sequence[Transcript]) -> Iterator[tuple[Point, list[int], Terms]]:
+        """The recordings that share their weights, by their places."""
+        for point in {plan.point for plan in plans if plan.point}:
+            chosen = [plan.point == point for plan in plans]
             places = [place for place, taken in enumerate(chosen) if taken]
-            part = scores.select(chosen)
-            found, long_enough = self.model.search(self.model.terms(part, point.mode), point)
-            sentences = self._timed_words(found, part.recordings, point.mode)
-            for place, words, fits in zip(places, sentences, long_enough, strict=True):
-                too_short = f"{scores.recordings[place].path} is too short for any sentence. Check the recording."
-                transcripts[place] = replace(transcripts[place], timed_words=words, error=None if fits else too_short)
-        return transcripts
+            yield point, places, self.model.terms(scores.select(chosen), point.mode)
+
+    def _fill(self, plans: list[Transcript], places: list[int], found: FoundWords, scores: Scores, sought: str) -> None:
+        point, recordings = plans[places[0]].point, [scores.recordings[place] for place in places]
+        sentences = found.words(
+            [r.start for r in recordings], self.tuning.calibrations.get(point.mode) if point else None
+        )
+        outcomes = found.paths.score.isfinite().tolist(), found.paths.partial.tolist()
+        for place, recording, words, fits, partial in zip(places, recordings, sentences, *outcomes, strict=True):
+            error = None if fits else f"{recording.path} is too short for {sought}. Check the recording."
+            plans[place] = replace(plans[place], timed_words=words, partial=partial, error=error)
 
     def _resolve(self, fusion: Fusion) -> Fusion:
         """`auto` is never told the SNR. Without learned fusion, it is the best mode at the SNR that it estimates."""
         if fusion.mode != "auto":
             return fusion
         return fusion.model_copy(update={"mode": "auto" if self.model.arbiter else None, "snr": "estimate"})
-
-    def _timed_words(self, found: FoundWords, recordings: Sequence[Scored], mode: Mode) -> list[tuple[Word, ...]]:
-        calibration = self.tuning.calibrations.get(mode)
-        confidences = found.confidence(calibration).double().round(decimals=3).tolist() if calibration else []
-        sentences: list[list[Word]] = [[] for _ in recordings]
-        for place, (file, word, *frames) in enumerate(zip(*(column.tolist() for column in found[:4]), strict=True)):
-            start, end = (round(recordings[file].start + frame / FRAME_RATE, 3) for frame in frames)
-            sentences[file].append(
-                Word(self.model.words[word], start, end, confidences[place] if calibration else None)
-            )
-        return [tuple(sentence) for sentence in sentences]
 
     def _plan(self, recording: Scored, fusion: Fusion) -> Transcript:
         """A transcript with its weights but no words yet. A fused mode makes do with one stream if it must."""
@@ -153,9 +218,33 @@ class Recognizer:
             return Transcript(recording.id, point=point, snr=None if point.mode == "auto" else snr, offset=offset)
 
         if fusion.mode not in ("audio", "video") and (recording.heard or recording.seen):
-            alone = Fusion(mode="audio" if recording.heard else "video", snr=fusion.snr)
+            only = {"mode": "audio" if recording.heard else "video", "lambda_a": None, "lambda_v": None}
+            alone = fusion.model_copy(update=only)
             point, snr = self.tuning.choose(alone, recording.contrast)
             return Transcript(recording.id, point=point, snr=snr, missing="video" if recording.heard else "audio")
         lacks = " and ".join(["no sound"] * lacks_audio + ["no face"] * lacks_video)
         remedy = "Use another fusion mode, or mouth_only=true for a close-up" if lacks_video else "Check the recording"
         return Transcript(recording.id, error=f"{recording.path} has {lacks} to decode. {remedy}.")
+
+
+def _as_fusion(fusion: Fusion | Mode) -> Fusion:
+    if isinstance(fusion, Fusion):
+        return fusion
+    if fusion not in MODES:
+        raise AvsrError(f"There is no fusion mode '{fusion}'. Choose from {some_of(MODES)}.")
+    return Fusion(mode=fusion)
+
+
+def _as_utterances(files: File | Iterable[File]) -> list[Utterance]:
+    return [
+        Utterance(Path(file).stem, Path(file)) for file in ([files] if isinstance(files, str | PathLike) else files)
+    ]
+
+
+def _checked(transcripts: Iterable[Transcript], keep_going: bool) -> list[Transcript]:
+    checked = []
+    for transcript in transcripts:
+        if transcript.error and not keep_going:
+            raise AvsrError(transcript.error)
+        checked.append(transcript)
+    return checked

@@ -79,8 +79,10 @@ class Reader:
 
     def _read(self, utterance: Utterance) -> Recording:
         try:
-            sound = read_sound(utterance.path)
-            mouths = read_mouths(utterance.path, self.framing, self.mouth_only, self.cache) if self.framing else None
+            sound = read_sound(utterance.path, utterance.span)
+            mouths = self.framing and read_mouths(
+                utterance.path, self.framing, self.mouth_only, self.cache, utterance.span
+            )
         except AvsrError as error:
             return Recording(utterance, error=str(error))
         return Recording(

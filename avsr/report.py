@@ -16,11 +16,14 @@ class Result(Evaluation):
     fusion: str
     lambda_a: float | None  # None where it differs from file to file
     lambda_v: float | None
+    lm_weight: float | None
+    word_penalty: float | None
     snr: Snr
     noise: str | None
     split: str
     synthetic: bool
     failed: tuple[str, ...]  # ids that could not be decoded, scored as deletions
+    partial: tuple[str, ...]  # ids whose search reached no end of a sentence
 
 
 class Results(Record):

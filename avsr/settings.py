@@ -1,4 +1,4 @@
-"""The type and range of every option. The defaults are in `configs/`."""
+"""The type and range of every option. The defaults are in `configs/`, and here for what Python callers leave out."""
 
 import math
 from pathlib import Path
@@ -17,7 +17,9 @@ from pydantic import (
 
 CLEAN = math.inf
 Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant", "full_consonant", "auto"]
+LanguageCode = Literal["en", "fr", "other"]
 Split = Literal["train", "dev", "test"]
+WEIGHTS = ("lambda_a", "lambda_v", "lm_weight", "word_penalty")
 Snr = Annotated[
     float,
     Field(ge=-100),
@@ -26,6 +28,7 @@ Snr = Annotated[
 ]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -41,13 +44,31 @@ class Fusion(Record):
     mode: Mode | None = None
     lambda_a: Weight | None = None
     lambda_v: Weight | None = None
+    lm_weight: Positive | None = None
+    word_penalty: Finite | None = None
     snr: Snr | Literal["estimate"] | None = None
 
 
+class Beam(Record):
+    """What a search of a large graph keeps at each frame."""
+
+    width: Positive = 13.0  # below the best token, in the graph's log weights
+    tokens: Annotated[int, Field(ge=1, le=10**7)] = 4000
+
+
+class NGramSettings(Record):
+    """For an n-gram that is estimated from text."""
+
+    order: Annotated[int, Field(ge=1, le=9)] = 3
+    words: PositiveInt = 60_000
+    size: PositiveInt = 400_000
+
+
 class CorpusSettings(Record):
-    layout: Literal["grid", "manifest", "synthetic"]
+    layout: Literal["grid", "kaldi", "manifest", "synthetic"]
     path: Path | None = None
     utterances: PositiveInt | None = None
+    text: Path | None = None
     mouth_only: bool = False
     seed: NonNegativeInt = 0
     test_speakers: tuple[str, ...] = ()
@@ -60,8 +81,8 @@ class NoiseSettings(Record):
 
 
 class HmmSettings(Record):
-    tied_states: PositiveInt
-    components: PositiveInt
+    tied_states: PositiveInt | None
+    components: PositiveInt | None
     monophone_passes: PositiveInt
     triphone_passes: PositiveInt
     transition_scale: Weight
@@ -102,13 +123,28 @@ class LearningSettings(Record):
 class TuningSettings(Record):
     lambda_a: Annotated[tuple[Positive, ...], Field(min_length=1)]
     lambda_v: Annotated[tuple[Positive, ...], Field(min_length=1)]
+    lm_weight: Annotated[tuple[Positive, ...], Field(min_length=1)] = (1.0,)
+    word_penalty: Annotated[tuple[Finite, ...], Field(min_length=1)] = (0.0,)
     utterances: PositiveInt
+
+
+class AdaptationSettings(Record):
+    prior_frames: Positive
+    epochs: PositiveInt
+    rate: Positive
 
 
 class RunSettings(Record):
     overwrite: StrictBool
     device: str
     cache: Path | None
+    lexicon: Path | None
+
+
+class SearchSettings(RunSettings):
+    lm: Path | None
+    ngram: NGramSettings
+    beam: Beam
 
 
 class TrainNoiseSettings(NoiseSettings):
@@ -116,13 +152,14 @@ class TrainNoiseSettings(NoiseSettings):
     snrs: Annotated[tuple[Snr, ...], Field(min_length=1)]
 
 
-class TrainSettings(RunSettings):
+class TrainSettings(SearchSettings):
     corpus: CorpusSettings
     out: Path
     resume: bool
     seed: NonNegativeInt
-    lexicon: Path | None
-    lm: Path | None
+    language: LanguageCode | None
+    init: Path | None
+    adaptation: AdaptationSettings
     noise: TrainNoiseSettings
     hmm: HmmSettings
     audio: AudioSettings
@@ -143,7 +180,9 @@ class DecodeNoiseSettings(NoiseSettings):
     snr: Snr | None
 
 
-class DecodeSettings(RunSettings):
+class ApplySettings(RunSettings):
+    """For a trained model and some recordings."""
+
     model: Path
     input: Path | None
     mouth_only: bool | None
@@ -151,5 +190,13 @@ class DecodeSettings(RunSettings):
     split: Split | Literal["all"]
     out: Path | None
     fusion: Fusion
+
+
+class AlignSettings(ApplySettings):
+    text: str | None
+
+
+class DecodeSettings(ApplySettings, SearchSettings):
+    nbest: Annotated[int, Field(ge=0, le=1000)]
     noise: DecodeNoiseSettings
     save_best: StrictBool

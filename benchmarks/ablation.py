@@ -18,8 +18,7 @@ from avsr.model.system import Acoustics, Model
 from avsr.report import table
 from avsr.scoring import RESAMPLES
 from avsr.settings import CLEAN, Mode, TuningSettings
-from avsr.training.tuning import Grid
-from benchmarks.robustness import DATA, babble_for, conditions, edits, read, score
+from benchmarks.robustness import DATA, babble_for, best_point, conditions, edits, read, score
 
 SNRS = (9.55, 0, -5)
 COLUMNS = ("clean", "in babble", "video alone", "spoiled")
@@ -72,9 +71,9 @@ def ladder(paper: Recognizer, plain: Recognizer, default: Recognizer) -> Iterato
 
 
 def with_hearing(seeing: Recognizer, hearing: Model) -> Recognizer:
-    assert hearing.tree == seeing.model.tree, "The models must be trained on one corpus, on the CPU."
-    acoustics = Acoustics(hearing.tree, hearing.transitions, hearing.front_end, hearing.audio)
-    return replace(seeing, model=Model(hearing.language, acoustics, seeing.model.lips, hearing.stack))
+    assert hearing.decoder.tree == seeing.model.decoder.tree, "The models must be trained on one corpus, on the CPU."
+    acoustics = Acoustics(hearing.decoder, hearing.front_end, hearing.audio)
+    return replace(seeing, model=Model(acoustics, seeing.model.lips, hearing.stack))
 
 
 def unshifted(scores: Scores) -> Scores:
@@ -93,7 +92,7 @@ def retuned(rung: Rung) -> Rung:
     def retune(condition: Condition) -> Condition:
         scores = list(map(rung.change, score(recognizer, [r.with_noise(babble, condition.snr) for r in dev])))
         modes: tuple[Mode, ...] = ("video", rung.mode)
-        points = {mode: Grid.search(recognizer.model, scores, words, mode, GRID).best for mode in modes}
+        points = {mode: best_point(recognizer, scores, words, mode, GRID) for mode in modes}
         return condition.model_copy(update={"points": condition.points | points})
 
     tuned = tuple(retune(condition) for condition in recognizer.tuning.conditions if condition.snr in (CLEAN, *SNRS))

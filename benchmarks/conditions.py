@@ -1,4 +1,4 @@
-"""Ways to spoil GRID's recordings for testing. They share no code with the corruption that training uses."""
+"""Ways to spoil GRID's recordings for testing. Only the mixing at an SNR is shared with training's corruption."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,16 +12,15 @@ import numpy as np
 
 from avsr import Recognizer
 from avsr.audio.noise import Babble
-from avsr.corpus import Utterance
 from avsr.corpus.grid import read_grid
 from avsr.language.lexicon import read_lexicon
-from avsr.media import SAMPLE_RATE, read_sound
+from avsr.media import SAMPLE_RATE
 from avsr.progress import progress
 from avsr.report import snr_label, table
 from avsr.scoring import evaluate
 from avsr.settings import CLEAN
-from benchmarks.kaldi import JOBS, Kaldi
-from benchmarks.timing import REPEATS, timed
+from benchmarks.kaldi import JOBS, Kaldi, read_sounds
+from benchmarks.timing import REPEATS, speeds, timed
 
 SNRS = (CLEAN, 26, 18.9, 13.8, 9.55, 5, 0, -5)
 BEAM, CLEAN_BEAM = 120, 30  # in babble, a narrower beam makes Kaldi lose the end of the sentence
@@ -42,15 +40,13 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
     assert corpus.grammar
     train, test = (sorted(corpus.part(split), key=lambda utterance: utterance.id) for split in ("train", "test"))
     kaldi = Kaldi(installation, work, read_lexicon(data / "grid/lexicon.dict"), corpus.grammar)
-    sounds = _sounds(train)
-    kaldi.add_set("train", train, sounds)
-    kaldi.add_set("trimmed", train, map(_trim, sounds))
-    kaldi_gaussians = kaldi.train()
+    kaldi_gaussians = kaldi.train(train, leaves=400, gaussians=3000)
+    kaldi.build_graph()
     recognizer = Recognizer.load(model, device="cpu")
     if recognizer.model.audio.gaussians < kaldi_gaussians:
         sys.exit(f"The model has fewer Gaussians than Kaldi's {kaldi_gaussians}. Raise hmm.components.")
 
-    babble, sounds = Babble.read(data / "noise/babble_test.flac"), _sounds(test)
+    babble, sounds = Babble.read(data / "noise/babble_test.flac"), read_sounds(test)
     rows, totals = [], np.zeros(2)
     for snr in progress(SNRS, "Timing"):
         name = f"conditions{snr:g}"
@@ -60,13 +56,13 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
         peer_wer = evaluate(test, [heard.get(utterance.id, []) for utterance in test]).wer
         wer = evaluate(test, [transcript.words for transcript in transcripts]).wer
         totals += peer_seconds, seconds
-        rows.append([snr_label(snr), f"{peer_wer:.1f}", f"{wer:.1f}", *_speeds(peer_seconds, seconds)])
-    rows.append(["all eight", "", "", *_speeds(*totals)])
+        rows.append([snr_label(snr), f"{peer_wer:.1f}", f"{wer:.1f}", *speeds(peer_seconds, seconds)])
+    rows.append(["all eight", "", "", *speeds(*totals)])
 
     few = kaldi.add_set("few", test[:JOBS], sounds[:JOBS])
     peer_seconds, _ = timed(partial(kaldi.decode, "few", CLEAN_BEAM))
     seconds, _ = timed(partial(recognizer.transcribe, few, "audio"))
-    rows.append([f"{JOBS} clean files", "", "", *_speeds(peer_seconds, seconds)])
+    rows.append([f"{JOBS} clean files", "", "", *speeds(peer_seconds, seconds)])
 
     everything = work / "everything"
     everything.mkdir()
@@ -85,22 +81,6 @@ def compare(model: Path, installation: Path, data: Path, work: Path) -> None:
     print(f"Gaussians: Kaldi {kaldi_gaussians}, avsr {recognizer.model.audio.gaussians}.\n")
     print(table(["condition", "Kaldi WER", "avsr WER", "Kaldi s", "avsr s", "speed-up"], rows), end="\n\n")
     print(table(["whole process", "s"], wholes))
-
-
-def _sounds(utterances: Sequence[Utterance]) -> list[np.ndarray]:
-    return [sound.samples for utterance in utterances if (sound := read_sound(utterance.path))]
-
-
-def _trim(samples: np.ndarray) -> np.ndarray:
-    """Keep a tenth of a second on each side of the speech, or Kaldi's flat start learns silence as phonemes."""
-    hop = SAMPLE_RATE // 100
-    power = np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).mean(1)
-    loud = np.flatnonzero(power > power.max() / 100)
-    return samples[max(loud[0] - 10, 0) * hop : (loud[-1] + 10) * hop]
-
-
-def _speeds(peer_seconds: float, seconds: float) -> list[str]:
-    return [f"{peer_seconds:.3f}", f"{seconds:.3f}", f"{peer_seconds / seconds:.1f}×"]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The peer: Kaldi's triphone HMM/GMM for a slot grammar, on every core wherever Kaldi can split the work."""
+"""The peer: Kaldi's triphone HMM/GMM, on every core wherever Kaldi can split the work."""
 
 import math
 import os
@@ -12,17 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from avsr.corpus import Utterance
+from avsr.files import read_text
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon
-from avsr.media import SAMPLE_RATE
+from avsr.media import SAMPLE_RATE, read_sound
 
 JOBS = len(os.sched_getaffinity(0))
 PLACES = "BEIS"  # begins, ends, is inside or is the whole of a word
 
 
 class Kaldi:
-    def __init__(self, installation: Path, work: Path, lexicon: Lexicon, grammar: Grammar) -> None:
-        self.work, self.words = work, ["<eps>", *sorted(lexicon), "#0"]
+    def __init__(self, installation: Path, work: Path, lexicon: Lexicon, grammar: Grammar | Path) -> None:
+        """grammar: one with no weights, or an ARPA file."""
+        self.work, self.words = work, ["<eps>", *sorted(lexicon), "#0", "<s>", "</s>"]
         path = f"{installation.resolve() / 'bin'}:{os.environ['PATH']}"
         self.environment = os.environ | {"PATH": path, "LC_ALL": "C", "OMP_NUM_THREADS": "1"}
         self.environment["OPENBLAS_NUM_THREADS"] = "1"
@@ -39,16 +41,18 @@ class Kaldi:
         self._write(f"{name}/utt2spk", [f"{u.id} {u.speaker}" for u in utterances])
         speakers = sorted({utterance.speaker for utterance in utterances})
         self._write(f"{name}/spk2utt", [" ".join([s, *(u.id for u in utterances if u.speaker == s)]) for s in speakers])
+        number = {word: str(place) for place, word in enumerate(self.words)}
         for job in range(JOBS):
             share = utterances[job::JOBS]
             self._write(f"{name}/wav{job}.scp", [f"{u.id} {name}/{u.id}.wav" for u in share])
-            self._write(
-                f"{name}/text{job}", [" ".join([u.id, *(str(self.words.index(w)) for w in u.words)]) for u in share]
-            )
+            self._write(f"{name}/text{job}", [" ".join([u.id, *(number.get(w, "0") for w in u.words)]) for u in share])
         return paths
 
-    def train(self, leaves: int = 400, gaussians: int = 3000) -> int:
-        """Start on the set `trimmed`, which has no long silences, and go on with `train`. Counts the Gaussians."""
+    def train(self, utterances: Sequence[Utterance], leaves: int, gaussians: int) -> int:
+        """Counts the Gaussians. The utterances must be sorted by id."""
+        sounds = read_sounds(utterances)
+        self.add_set("train", utterances, sounds)
+        self.add_set("trimmed", utterances, map(_trim, sounds))
         self._features("trimmed")
         self._features("train")
         self._run("gmm-init-mono --shared-phones=sets.int --train-feats=ark:trimmed/feats0.ark topo 39 model tree")
@@ -67,19 +71,20 @@ class Kaldi:
         self._each_job("convert-ali mono model tree ark:aliJOB ark:convertedJOB; mv convertedJOB aliJOB")
         self._compile_transcripts("train")
         self._reestimate("train", 20, 5, (leaves, gaussians))
-        self._run(
-            "compile-graph --self-loop-scale=0.1 --read-disambig-syms=disambig.int tree model Ld.fst G.fst HCLG.fst"
-        )
         return int(self._run("gmm-info model").split()[-1])
 
-    def decode(self, name: str, beam: int) -> dict[str, list[str]]:
+    def build_graph(self) -> None:
+        options = "--self-loop-scale=0.1 --read-disambig-syms=disambig.int"
+        self._run(f"compile-graph {options} tree model Ld.fst G.fst HCLG.fst")
+
+    def decode(self, name: str, beam: int, options: str = "--acoustic-scale=0.1") -> dict[str, list[str]]:
         """WAV files to words."""
         self._features(name)
-        search = f"gmm-decode-faster --beam={beam} --acoustic-scale=0.1 model HCLG.fst"
+        search = f"gmm-decode-faster --beam={beam} {options} model HCLG.fst"
         lines = "".join(self._each_job(f"{search} ark:{name}/featsJOB.ark ark,t:-")).splitlines()
         return {key: [self.words[int(word)] for word in words] for key, *words in map(str.split, lines)}
 
-    def _write_language(self, lexicon: Lexicon, grammar: Grammar) -> None:
+    def _write_language(self, lexicon: Lexicon, grammar: Grammar | Path) -> None:
         entries = [(word, _with_places(way)) for word, ways in lexicon.items() for way in ways]
         bases = sorted({phone[:-2] for _, way in entries for phone in way})
         phones = ["SIL", *(f"{base}_{place}" for base in bases for place in PLACES)]
@@ -102,9 +107,12 @@ class Kaldi:
             self._write(f"{name}.txt", arcs)
             compile_it = f"fstcompile --isymbols=phones.txt --osymbols=words.txt {name}.txt"
             self._run(f"{compile_it} | fstarcsort --sort_type=olabel > {name}.fst")
-        self._write(
-            "G.txt", [*(f"{s.source} {s.target} {s.word} {s.word}" for s in grammar.steps), *map(str, grammar.finals)]
-        )
+        if isinstance(grammar, Path):
+            (self.work / "lm.arpa").write_text(read_text(grammar))
+            self._run("arpa2fst --disambig-symbol=#0 --read-symbol-table=words.txt lm.arpa G.fst")
+            return
+        steps = [(source, target, grammar.words[word]) for source, target, _, word in zip(*grammar.steps, strict=True)]
+        self._write("G.txt", [*(f"{s} {t} {word} {word}" for s, t, word in steps), str(grammar.final.argmax())])
         self._run("fstcompile --isymbols=words.txt --osymbols=words.txt G.txt | fstarcsort > G.fst")
 
     def _features(self, name: str) -> None:
@@ -145,6 +153,18 @@ class Kaldi:
         return done.stdout
 
 
+def read_sounds(utterances: Sequence[Utterance]) -> list[np.ndarray]:
+    return [sound.samples for utterance in utterances if (sound := read_sound(utterance.path))]
+
+
+def _trim(samples: np.ndarray) -> np.ndarray:
+    """Keep a tenth of a second on each side of the speech, or Kaldi's flat start learns silence as phonemes."""
+    hop = SAMPLE_RATE // 100
+    power = np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).mean(1)
+    loud = np.flatnonzero(power > power.max() / 100)
+    return samples[max(loud[0] - 10, 0) * hop : (loud[-1] + 10) * hop]
+
+
 def _with_places(phonemes: tuple[str, ...]) -> tuple[str, ...]:
     places = "S" if len(phonemes) == 1 else "B" + "I" * (len(phonemes) - 2) + "E"
     return tuple(f"{phoneme}_{place}" for phoneme, place in zip(phonemes, places, strict=True))
@@ -155,9 +175,10 @@ def _lexicon_arcs(entries: Sequence[tuple[str, tuple[str, ...]]], silence_marker
     half, next_state = math.log(2), 4
     arcs = [f"0 1 <eps> <eps> {half}", f"0 2 <eps> <eps> {half}"]
     arcs += ["2 3 SIL <eps>", f"3 1 {silence_marker} <eps>", "1 1 #0 #0"] if silence_marker else ["2 1 SIL <eps>"]
-    ways = [way for _, way in entries]
-    for index, (word, way) in enumerate(entries):
-        labels = [*way, f"#{ways[: index + 1].count(way)}"] if silence_marker and ways.count(way) > 1 else way
+    sharing, seen = Counter(way for _, way in entries), Counter[tuple[str, ...]]()
+    for word, way in entries:
+        seen[way] += 1
+        labels = [*way, f"#{seen[way]}"] if silence_marker and sharing[way] > 1 else way
         source, output = 1, word
         for label in labels[:-1]:
             arcs.append(f"{source} {next_state} {label} {output}")

@@ -1,7 +1,6 @@
 """`fusion=auto` beside each stream alone, and beside fixed weights tuned on dev for each condition."""
 
 import argparse
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,15 +11,16 @@ from avsr.audio.noise import Babble
 from avsr.corpus import Utterance
 from avsr.corpus.grid import read_grid
 from avsr.files import cache_folder
+from avsr.model.modes import Point
 from avsr.model.scores import Scores
 from avsr.recording import Reader, Recording
 from avsr.report import table
-from avsr.scoring import count_edits
-from avsr.settings import TuningSettings
-from avsr.training.tuning import Grid
+from avsr.scoring import Sentence, count_edits
+from avsr.settings import Mode, TuningSettings
+from avsr.training.grid import Grid, errors_on
+from benchmarks.commands import DATA, TEST_NOISE, TRAIN_NOISE
 from benchmarks.conditions import PICTURE_CONDITIONS, change_pictures, change_sounds, sound_conditions, swap_videos
 
-DATA = Path(os.environ["AVSR_DATA"])
 BATCH = 33
 FIXED = TuningSettings(lambda_a=(0.01, 0.03, 0.1, 0.2, 0.4), lambda_v=(0.003, 0.03, 0.1, 0.3, 0.6, 1.2), utterances=1)
 
@@ -32,7 +32,7 @@ def main() -> None:
     names, rates = [], []
     for (name, dev), (_, test) in zip(conditions(recognizer, "dev"), conditions(recognizer, "test"), strict=True):
         words = [recording.utterance.words for recording in dev]
-        fixed = Grid.search(recognizer.model, score(recognizer, dev), words, "full_consonant", FIXED).best
+        fixed = best_point(recognizer, score(recognizer, dev), words, "full_consonant", FIXED)
         fusions = Fusion(mode="audio"), Fusion(mode="video"), Fusion(**dict(fixed)), Fusion(mode="auto")
         scores = score(recognizer, test)
         names.append(name)
@@ -51,6 +51,13 @@ def main() -> None:
         print(f"{mode}: {counts[:, 1:].sum()} of {counts[:, 0].sum()}")
 
 
+def best_point(
+    recognizer: Recognizer, scores: Sequence[Scores], words: Sequence[Sentence], mode: Mode, weights: TuningSettings
+) -> Point:
+    grid = Grid(recognizer.model, mode, weights)
+    return grid.point(grid.search(errors_on(recognizer.model, scores, words, mode)))
+
+
 def conditions(recognizer: Recognizer, split: str) -> Iterator[tuple[str, list[Recording]]]:
     recordings, babble = read(recognizer, read_grid(DATA / "grid").part(split)), babble_for(split)
     for name, change in sound_conditions(babble).items():
@@ -65,7 +72,7 @@ def conditions(recognizer: Recognizer, split: str) -> Iterator[tuple[str, list[R
 
 
 def babble_for(split: str) -> Babble:
-    return Babble.read(DATA / f"noise/babble_{'test' if split == 'test' else 'train'}.flac")
+    return Babble.read(TEST_NOISE if split == "test" else TRAIN_NOISE)
 
 
 def read(recognizer: Recognizer, utterances: Sequence[Utterance]) -> list[Recording]:

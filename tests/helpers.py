@@ -11,8 +11,10 @@ ROOT = Path(__file__).parents[1]
 
 
 def run(program, *arguments, cwd=None, fails=False):
-    """Run train.py or decode.py as a user would."""
-    command = [sys.executable, ROOT / f"{program}.py", *arguments]
+    """Run train.py, decode.py or another of avsr's commands as a user would."""
+    script = ROOT / f"{program}.py"
+    command = [sys.executable, script] if script.exists() else [Path(sys.executable).with_name("avsr"), program]
+    command += arguments
     process = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert "Traceback" not in process.stderr, process.stderr
     assert (process.returncode != 0) == fails, process.stderr

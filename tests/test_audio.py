@@ -9,6 +9,7 @@ from scipy.signal import savgol_filter
 from avsr import AvsrError
 from avsr.audio.mfcc import Cepstra
 from avsr.audio.noise import Babble, contrast
+from avsr.corpus import Utterance
 
 
 def noise(samples, seed=0):
@@ -41,7 +42,9 @@ def test_babble_is_mixed_at_the_snr_from_the_offset_that_the_id_fixes(snr):
 
 def test_babble_made_from_speech_follows_its_seed(tmp_path):
     paths = [write_wav(tmp_path / f"{seed}.wav", noise(80000, seed)) for seed in range(3)]
-    first, again, other = (Babble.from_speech(paths, seed).samples for seed in (0, 0, 1))
+    first, again, other = (
+        Babble.from_speech([Utterance(p.stem, p) for p in paths], seed).samples for seed in (0, 0, 1)
+    )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert first.var() == pytest.approx(12, rel=0.05)
 

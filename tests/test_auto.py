@@ -109,7 +109,7 @@ def test_the_sentence_loss_gains_nothing_by_shrinking_all_scores(learned, recogn
     utterances = [Utterance(clip.stem, clip) for clip in clips]
     model = recognizer.model
     evidence = model.evidence(next(recognizer.score(utterances, ["auto"])), "auto")
-    wrong = Graph.join([model.graph_of(model.language.grammar.only(["one"]))] * 2)
+    wrong = Graph.join([model.decoder.compile(model.decoder.language.grammar.only(["one"]))] * 2)
     size = torch.ones((), requires_grad=True)
     scaled = evidence._replace(heard=size * evidence.heard, plausibility=None)
     loss = ReliabilityStage(model).loss(Case(scaled, torch.zeros(len(evidence.heard)).long(), wrong))["sentences"]

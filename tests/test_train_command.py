@@ -59,7 +59,9 @@ def test_video_with_no_face_is_not_taken_for_an_audio_corpus(demo, tmp_path):
 
 def test_a_word_with_no_pronunciation_is_named(tmp_path):
     (tmp_path / "m.tsv").write_text("path\ttext\nclip.mp4\tone zorblat\n")
-    errors = run("train", "corpus=manifest", "corpus.path=m.tsv", cwd=tmp_path, fails=True).stderr
+    (tmp_path / "my.dict").write_text("one o n e\n")
+    options = "corpus=manifest", "corpus.path=m.tsv", "language=other", "lexicon=my.dict"
+    errors = run("train", *options, cwd=tmp_path, fails=True).stderr
     assert "no pronunciation for 'zorblat' (in clip)" in errors and "lexicon=" in errors
 
 
@@ -70,7 +72,7 @@ def test_a_model_is_not_overwritten_unasked(demo):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "corpus= is required. Choose from grid, manifest, synthetic."),
+        ("", "corpus= is required. Choose from grid, kaldi, manifest, synthetic."),
         ("corpus=grid", "corpus.path= is required."),
         ("corpus.path=x", "corpus.path= needs corpus= too."),
         ("corpus=gird", "There is no corpus=gird. Choose from grid,"),

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from avsr.audio.mfcc import HOP, frame_count
+from avsr.corpus import Span, Utterance
 from avsr.errors import AvsrError
 from avsr.media import SAMPLE_RATE, read_sound
 
@@ -28,20 +29,20 @@ class Babble:
     origin: str  # for reports
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        sound = read_sound(path, MAX_NOISE_SECONDS)
+    def read(cls, path: Path, span: Span | None = None) -> Self:
+        sound = read_sound(path, span, MAX_NOISE_SECONDS)
         if sound is None or not sound.samples.any():
             raise AvsrError(f"{path} is silent or has no audio. Name a recording of noise.")
         return cls(sound.samples, path.name)
 
     @classmethod
-    def from_speech(cls, paths: Sequence[Path], seed: int) -> Self:
+    def from_speech(cls, utterances: Sequence[Utterance], seed: int) -> Self:
         """Twelve talkers at once, each a chain of utterances at equal loudness with their silent ends cut off."""
         chooser, mixture = random.Random(seed), np.zeros(BABBLE_SAMPLES, np.float32)
         for _ in range(TALKERS):
             chain: list[np.ndarray] = []
             while sum(map(len, chain)) < BABBLE_SAMPLES:
-                chain.append(_spoken_part(chooser.choice(paths)))
+                chain.append(_spoken_part(chooser.choice(utterances)))
             mixture += np.roll(np.concatenate(chain)[:BABBLE_SAMPLES], chooser.randrange(BABBLE_SAMPLES))
         return cls(mixture, "babble made from the corpus's training speech")
 
@@ -86,8 +87,8 @@ def _frame_powers(samples: np.ndarray) -> np.ndarray:
     return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
 
 
-def _spoken_part(path: Path) -> np.ndarray:
-    samples = Babble.read(path).samples
+def _spoken_part(utterance: Utterance) -> np.ndarray:
+    samples = Babble.read(utterance.path, utterance.span).samples
     loud = np.flatnonzero(np.abs(samples) >= 0.1 * np.abs(samples).max())
     speech = samples[loud[0] : loud[-1] + 1]
     return speech / math.sqrt(_power(speech))

@@ -8,6 +8,7 @@ from importlib.metadata import version
 COMMANDS = {
     "train": "train, tune and test a recogniser",
     "decode": "recognise a file, a folder or a corpus",
+    "align": "find when each word of a transcript is spoken",
     "download": "fetch speakers of the GRID corpus",
 }
 

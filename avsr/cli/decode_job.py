@@ -1,7 +1,6 @@
 """One decoding job, alone or in a sweep."""
 
 import hashlib
-import json
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from statistics import median
 from hydra.core.hydra_config import HydraConfig
 
 from avsr.cli.options import sweep_job_folder
+from avsr.cli.outputs import hypotheses, json_lines, nbest_lines
 from avsr.cli.sweep import JOB_FILE, SCORE_CACHE, Job
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.corpus.folder import find_recordings
@@ -24,10 +24,11 @@ from avsr.recognizer import Recognizer, Transcript
 from avsr.report import Result, result_summary
 from avsr.settings import CLEAN, DecodeSettings, Mode
 
+SEARCH_OPTIONS = {"fusion", "lexicon", "lm", "ngram", "beam", "nbest"}
 NOTABLE_OFFSET = 0.1  # seconds
 log = logging.getLogger(__name__)
 # A sweep's jobs follow one another in one process.
-_load_recognizer = lru_cache(maxsize=2)(Recognizer.load)
+_load_recognizer = lru_cache(maxsize=1)(Recognizer.load)
 _load_corpus = lru_cache(maxsize=2)(load_corpus)
 _choose_babble = lru_cache(maxsize=2)(choose_babble)
 
@@ -36,8 +37,10 @@ def run(settings: DecodeSettings) -> float | None:
     """Returns the WER, if there are transcripts, for Hydra's optimising sweepers."""
     job_folder = sweep_job_folder()
     _check(settings, sweeping=job_folder is not None)
-    corpus = _load_corpus(settings.corpus, settings.cache) if settings.corpus else None
-    recognizer = _load_recognizer(settings.model, settings.device, settings.cache)
+    words = {"lexicon": settings.lexicon, "lm": settings.lm, "ngram": settings.ngram, "beam": settings.beam}
+    recognizer = _load_recognizer(settings.model, settings.device, settings.cache, **words)
+    language = recognizer.model.decoder.language.code
+    corpus = _load_corpus(settings.corpus, settings.cache, language) if settings.corpus else None
     utterances = _utterances(settings, corpus, recognizer)
     if settings.save_best and settings.fusion.mode not in recognizer.model.modes:
         own = some_of(recognizer.model.modes)
@@ -61,9 +64,9 @@ def run(settings: DecodeSettings) -> float | None:
     transcripts: list[Transcript] = []
     contrasts: list[float] = []
     for scores in batches:
-        transcripts += recognizer.decode(scores, fusion)
+        transcripts += recognizer.decode(scores, fusion, settings.nbest)
         contrasts += [recording.contrast for recording in scores.recordings if recording.heard]
-    _report_gaps(utterances, transcripts)
+    report_gaps(utterances, transcripts)
     failures = sum(transcript.error is not None for transcript in transcripts)
 
     result = None
@@ -86,20 +89,28 @@ def run(settings: DecodeSettings) -> float | None:
 def _check(settings: DecodeSettings, sweeping: bool) -> None:
     if (settings.input is None) == (settings.corpus is None):
         raise AvsrError("Name what to decode with either input= (a file or a folder) or corpus=.")
+    if settings.nbest and settings.corpus and not (settings.out or sweeping):
+        raise AvsrError("With corpus=, the lists of nbest= go to a file. Name its folder with out=.")
     if settings.noise.file and settings.noise.snr is None:
         raise AvsrError("noise.file= needs noise.snr= too. Give the SNR in dB.")
     if settings.save_best and not (sweeping and settings.corpus and settings.split == "dev"):
         raise AvsrError("save_best=true tunes the model, so it needs a sweep on dev. Use -m, corpus= and split=dev.")
+    if settings.save_best and (settings.lm or settings.lexicon):
+        raise AvsrError("save_best=true keeps weights for the model's own graph. Leave out lm= and lexicon=.")
     if settings.save_best and (settings.fusion.mode is None or settings.noise.snr is None):
         raise AvsrError("save_best=true keeps one mode's weights for one SNR. Give fusion= and noise.snr= (or clean).")
+
+
+def part_of(corpus: Corpus, split: str) -> list[Utterance]:
+    if not (utterances := corpus.part(split)):
+        raise AvsrError(f"The corpus has no {split} split. Choose another split=, or split=all.")
+    return utterances
 
 
 def _utterances(settings: DecodeSettings, corpus: Corpus | None, recognizer: Recognizer) -> list[Utterance]:
     if corpus is None:
         return find_recordings(settings.input or Path())
-    if not (utterances := corpus.part(settings.split)):
-        raise AvsrError(f"The corpus has no {settings.split} split. Choose another split=, or split=all.")
-    trained_on = set(recognizer.card.trained_on)
+    utterances, trained_on = part_of(corpus, settings.split), set(recognizer.card.trained_on)
     if settings.split in ("dev", "test") and (known := [u.id for u in utterances if u.fingerprint in trained_on]):
         raise AvsrError(
             f"The model was trained on {some_of(known, limit=3)} of this {settings.split} split. Give corpus.seed, "
@@ -118,8 +129,8 @@ def _claim(out: Path, overwrite: bool) -> None:
 
 def _score_folder(settings: DecodeSettings, modes: Sequence[Mode]) -> Path:
     """The same for all of a sweep's jobs that differ only in what is done with the scores."""
-    streams = any(MODES[mode].sees for mode in modes), any(MODES[mode].stacked for mode in modes)
-    key = hashlib.sha256(f"{settings.model_dump_json(exclude={'fusion'})} {streams}".encode()).hexdigest()
+    streams = [any(getattr(MODES[mode], need) for mode in modes) for need in ("hears", "sees", "stacked")]
+    key = hashlib.sha256(f"{settings.model_dump_json(exclude=SEARCH_OPTIONS)} {streams}".encode()).hexdigest()
     return Path(HydraConfig.get().sweep.dir) / SCORE_CACHE / key
 
 
@@ -134,7 +145,7 @@ def _cached(batches: Iterator[Scores], folder: Path, recognizer: Recognizer) -> 
     (folder / "complete").touch()
 
 
-def _report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcript]) -> None:
+def report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcript]) -> None:
     notes = {"video": "No face, so decoded from audio alone", "audio": "No sound, so decoded from video alone"}
     for stream, note in notes.items():
         if paths := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.missing == stream]:
@@ -142,14 +153,20 @@ def _report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcri
     moved = zip(utterances, transcripts, strict=True)
     if offsets := [f"{u.path} ({t.offset:+.2f} s)" for u, t in moved if abs(t.offset) >= NOTABLE_OFFSET]:
         log.info("The video seems late (+) or early (-), and was moved to match: %s.", some_of(offsets, limit=3))
+    if partial := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.partial]:
+        log.warning("Partial, since even a wider beam reached no end of a sentence: %s.", some_of(partial))
     for transcript in transcripts:
         if transcript.error:
             log.error("error: %s", transcript.error)
 
 
 def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) -> None:
-    write_whole(out / "hyp.txt", _hypotheses(transcripts))
-    write_whole(out / "words.jsonl", "".join(map(_timed_words, transcripts)))
+    write_whole(out / "hyp.txt", hypotheses(transcripts))
+    write_whole(out / "words.jsonl", json_lines(transcripts))
+    if lists := nbest_lines(transcripts):
+        write_whole(out / "nbest.tsv", lists)
+    else:
+        (out / "nbest.tsv").unlink(missing_ok=True)
     if result:
         write_whole(out / "results.json", result.model_dump_json(indent=2))
     else:
@@ -159,22 +176,11 @@ def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) 
 def _print(settings: DecodeSettings, transcripts: Sequence[Transcript], result: Result | None) -> None:
     if result:
         print(result_summary(result))
+    elif settings.nbest and not settings.out:
+        print(nbest_lines(transcripts), end="")
     elif settings.input and settings.input.is_file():
         print(transcripts[0].text, end="" if transcripts[0].error else "\n")
     elif not settings.out:
-        print(_hypotheses(transcripts), end="")
+        print(hypotheses(transcripts), end="")
     if settings.out:
         log.info("Wrote %s.", settings.out / "hyp.txt")
-
-
-def _timed_words(transcript: Transcript) -> str:
-    about = {name: getattr(transcript, name) for name in ("id", "offset", "missing", "error")}
-    return json.dumps(about | {"words": [vars(word) for word in transcript.timed_words]}, ensure_ascii=False) + "\n"
-
-
-def _hypotheses(transcripts: Sequence[Transcript]) -> str:
-    """`id words…` lines. A tab ends an id that has spaces in it."""
-    lines = (
-        ("\t" if " " in transcript.id else " ").join([transcript.id, transcript.text]) for transcript in transcripts
-    )
-    return "".join(line.rstrip(" ") + "\n" for line in lines)

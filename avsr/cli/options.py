@@ -20,7 +20,19 @@ from avsr.errors import AvsrError
 from avsr.settings import Record
 
 CONFIGS = Path(__file__).parents[1] / "configs"
-PATHS = {"cache", "corpus.path", "input", "lexicon", "lm", "model", "noise.file", "noise.train_file", "out"}
+PATHS = {
+    "cache",
+    "corpus.path",
+    "corpus.text",
+    "init",
+    "input",
+    "lexicon",
+    "lm",
+    "model",
+    "noise.file",
+    "noise.train_file",
+    "out",
+}
 FLAGS_WITH_VALUES = {"-c", "--cfg", "-p", "--package", "-i", "--info", "-sc", "--shell-completion"}
 Settings = TypeVar("Settings", bound=Record)
 
@@ -73,6 +85,8 @@ def parse_settings(config: DictConfig, schema: type[Settings]) -> Settings:
 def _quote_path(argument: str, sweeping: bool) -> str:
     """Hydra's parser refuses accents and brackets, and reads 2024_01 as a number."""
     key, _, value = argument.partition("=")
+    if key == "text":  # all of it is what was said, whatever it would mean to Hydra
+        return f"text={QuotedString(value.replace('${', '$ {'), Quote.single).with_quotes()}"
     if key.lstrip("+") not in PATHS or value in ("", "null") or "${" in value or re.fullmatch(r"""(['"]).*\1""", value):
         return argument
     values = value.split(",") if sweeping and key != "out" and not Path(value).exists() else [value]
@@ -84,10 +98,12 @@ def _refuse_unknown_options(program: str, arguments: Sequence[str]) -> None:
     """Hydra's own advice for a misspelt key is to append it with +, which helps nobody."""
     for before, argument in pairwise(["", *arguments]):
         if "=" not in argument and not argument.startswith(("-", "~")) and before not in FLAGS_WITH_VALUES:
-            example = "input=clip.mp4" if program == "decode" else "out=runs/a"
+            example = "out=runs/a" if program == "train" else "input=clip.mp4"
             raise AvsrError(f"'{argument}' is not an option. Write key=value with no spaces, as in {example}.")
     given = dict(argument.split("=", 1) for argument in arguments if re.match(r"(?!hydra[./])[\w.-]+=", argument))
-    config: Any = OmegaConf.merge(*(OmegaConf.load(CONFIGS / f"{name}.yaml") for name in ("common", program)))
+    own: Any = OmegaConf.load(CONFIGS / f"{program}.yaml")
+    shared = (name for name in own.defaults if isinstance(name, str) and name != "_self_")
+    config: Any = OmegaConf.merge(*(OmegaConf.load(CONFIGS / f"{name}.yaml") for name in shared), own)
     groups = {
         name for entry in config.pop("defaults") if not isinstance(entry, str) for name in entry if _choices(name)
     }

@@ -16,13 +16,14 @@ from avsr.cli.console import plain_errors
 from avsr.errors import AvsrError
 from avsr.files import read_text, write_whole
 from avsr.report import Result, Results, conditions_note, snr_label, table
-from avsr.settings import Record
+from avsr.settings import WEIGHTS, Record
 
 JOB_FILE = "job.json"
-OUTPUTS = (JOB_FILE, "hyp.txt", "words.jsonl", "results.json", "results.md")
+OUTPUTS = (JOB_FILE, "hyp.txt", "words.jsonl", "nbest.tsv", "results.json", "results.md")
 SCORE_CACHE = ".scores"
-WEIGHTS = ("lambda_a", "lambda_v")
-TUNABLE = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}
+LAMBDAS = WEIGHTS[:2]
+TABULATED = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}
+TUNABLE = TABULATED | {"fusion.lm_weight", "fusion.word_penalty"}
 log = logging.getLogger(__name__)
 
 
@@ -88,11 +89,11 @@ def _summarise(folder: Path, config: DictConfig) -> None:
 def _table(jobs: Sequence[Job]) -> str:
     """A row for each mode and pair of weights, and for whatever else was swept; a column for each SNR."""
     settings = [dict(override.partition("=")[::2] for override in job.overrides) for job in jobs]
-    others = [key for key in settings[0] if key not in TUNABLE and len({chosen.get(key) for chosen in settings}) > 1]
+    others = [key for key in settings[0] if key not in TABULATED and len({chosen.get(key) for chosen in settings}) > 1]
     rows: dict[tuple[str, ...], dict[float, str]] = {}
     results = [(job.result, chosen) for job, chosen in zip(jobs, settings, strict=True) if job.result]
     for result, chosen in results:
-        weights = [chosen.get(f"fusion.{name}", "tuned") if getattr(result, name) != 0 else "0" for name in WEIGHTS]
+        weights = [chosen.get(f"fusion.{name}", "tuned") if getattr(result, name) != 0 else "0" for name in LAMBDAS]
         label = (*(chosen[key] for key in others), result.fusion, *weights)
         lowest = min(other.wer for other, _ in results if other.snr == result.snr)
         rows.setdefault(label, {})[result.snr] = f"{'* ' * (result.wer == lowest)}{result.wer:.2f}"
@@ -108,9 +109,10 @@ def _best_points(results: Sequence[Result]) -> list[str]:
         best = min(rivals, key=lambda result: result.wer)
         options, edges = [f"fusion={best.fusion}"], []
         for name in WEIGHTS:
-            if value := getattr(best, name):
+            value = getattr(best, name)
+            tried = {getattr(result, name) for result in rivals if result.fusion == best.fusion} - {None}
+            if value if name in LAMBDAS else value is not None and len(tried) > 1:
                 options.append(f"fusion.{name}={value:g}")
-                tried = {getattr(result, name) for result in rivals if result.fusion == best.fusion} - {None}
                 edges += [name] * (len(tried) > 1 and value in (min(tried), max(tried)))
         advice = f" It is on the grid's edge: widen {' and '.join(edges)}." if edges else ""
         lines.append(f"Best at {snr_label(snr)}: {' '.join(options)} (WER {best.wer:.2f}).{advice}")
@@ -127,7 +129,7 @@ def _save_best(jobs: Sequence[Job], model: Path) -> None:
     for result, contrast in sorted(scored, key=lambda pair: pair[0].wer)[::-1]:
         if result.lambda_a is None:
             raise AvsrError(f"No one pair of weights served fusion={result.fusion}, so nothing was saved. Give both.")
-        point = Point.model_validate({"mode": result.fusion, "lambda_a": result.lambda_a, "lambda_v": result.lambda_v})
+        point = Point.model_validate({"mode": result.fusion} | {name: getattr(result, name) for name in WEIGHTS})
         tuning = tuning.updated(
             Condition(snr=result.snr, contrast=contrast, best=point.mode, points={point.mode: point})
         )

@@ -1,11 +1,7 @@
-# Shared by training and decoding.
+# Shared by all commands.
 overwrite: false # replace a model or a sweep that is already in `out`
 device: auto # cpu, cuda or cuda:N
-cache: null # for mouths and the synthetic corpus; null is the user's cache folder
-
-noise:
-  file: null # to test in; null makes babble from the corpus's training speech
-  seed: 0 # of babble that is made
+cache: null # for mouths, graphs and the synthetic corpus; null is the user's cache folder
 
 hydra:
   run:

@@ -1,5 +1,6 @@
 defaults:
   - common
+  - search
   - _self_
   - corpus: null
   - fusion: best
@@ -11,6 +12,9 @@ input: null # a recording or a folder of them; or name a corpus
 mouth_only: null # whether the picture is just the mouth; null is as for the corpus, or else as in training
 split: test # of a corpus: train, dev, test or all
 out: null
+lexicon: null # entries to add to the model's, or to replace them
+lm: null # in place of the model's language model
+nbest: 0 # sentences to list for each recording
 save_best: false # after a sweep on dev, keep its best points in the model
 
 # What is null comes from the model's tuning.
@@ -18,6 +22,8 @@ fusion:
   mode: null
   lambda_a: null
   lambda_v: null
+  lm_weight: null
+  word_penalty: null
   snr: null # whose weights to use; null is noise.snr if that is given, or else an estimate for each file
 
 noise:

@@ -1,5 +1,6 @@
 defaults:
   - common
+  - search
   - _self_
   - corpus: null
   - experiment: null
@@ -9,16 +10,23 @@ defaults:
 out: runs/${now:%Y%m%d-%H%M%S-%f}
 resume: false # go on from the checkpoints in `out`
 seed: 0
-lexicon: null # null is CMUdict
-lm: null # an ARPA file; null is the corpus's grammar, or else a bigram of the training transcripts
+language: null # en, fr or other; null is en, or that of `init`
+lexicon: null # null is the language's own pronunciations
+lm: null # an ARPA file, text, a word list or a slot grammar; null is the corpus's grammar, or else its transcripts
+init: null # a model to adapt, in place of training a new one
+
+adaptation:
+  prior_frames: 10 # how many frames a Gaussian's old mean counts for
+  epochs: 12 # at most trainer.max_epochs
+  rate: 0.001
 
 noise:
   train_file: null # to train and tune in; null makes babble as for noise.file
   snrs: [clean, 26, 18.9, 13.8, 9.55, 5, 0, -5] # to tune and test at
 
 hmm:
-  tied_states: 400 # at most
-  components: 10 # Gaussians a state, at most
+  tied_states: null # at most; null grows with the corpus, from 400
+  components: null # Gaussians a state, at most; null is 10, or down to 5 for many states on learned features
   monophone_passes: 12
   triphone_passes: 16
   transition_scale: 0.1
@@ -58,6 +66,8 @@ trainer:
 tuning:
   lambda_a: [0.01, 0.03, 0.1, 0.3]
   lambda_v: [0.1, 0.3, 1, 3, 10]
+  lm_weight: [0.35, 0.5, 0.7, 1, 1.4, 2, 2.8]
+  word_penalty: [-4, -2, -1, 0, 1, 2, 4, 8]
   utterances: 300 # of dev, at most
 
 hydra:

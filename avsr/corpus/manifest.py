@@ -10,13 +10,13 @@ from avsr.corpus.utterance import Corpus, Utterance
 from avsr.errors import AvsrError
 from avsr.files import read_text
 from avsr.language.text import split_words
-from avsr.settings import Split
+from avsr.settings import LanguageCode, Split
 
 COLUMNS = ("path", "text", "id", "speaker", "split")
 SPLITS: dict[str, Split] = {"train": "train", "dev": "dev", "valid": "dev", "val": "dev", "test": "test"}
 
 
-def read_manifest(file: Path) -> Corpus:
+def read_manifest(file: Path, language: LanguageCode = "en") -> Corpus:
     """Paths are relative to the manifest. An id left out is the path without its suffix."""
     utterances = []
     lines: dict[Path, int] = {}
@@ -31,7 +31,9 @@ def read_manifest(file: Path) -> Corpus:
             raise AvsrError(f"{where}: {path} is already on line {first}. List each file once.")
         name = row.get("id") or row["path"].replace("\\", "/").removesuffix(path.suffix)
         split = SPLITS.get(row.get("split", "").lower())
-        utterances.append(Utterance(name, path, split_words(row["text"]), row.get("speaker") or "unknown", split))
+        utterances.append(
+            Utterance(name, path, split_words(row["text"], language), row.get("speaker") or "unknown", split)
+        )
     if not utterances:
         raise AvsrError(f"{file} lists no recordings. Add a row for each.")
     return Corpus(utterances)

@@ -4,11 +4,19 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from avsr.errors import AvsrError
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon
 from avsr.settings import Split
+
+
+class Span(NamedTuple):
+    """A part of a file, in seconds from the start of its sound."""
+
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class Utterance:
     words: tuple[str, ...] = ()
     speaker: str = "unknown"
     split: Split | None = None
+    span: Span | None = None  # None is the whole file
 
     @property
     def fingerprint(self) -> str:

@@ -1,108 +1,113 @@
-"""Back-off n-gram models: read from ARPA files or estimated from sentences, then written out as a grammar."""
+"""Back-off n-gram models of any order, in arrays."""
 
-import math
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple
 
-from avsr.errors import AvsrError
-from avsr.files import read_text
-from avsr.language.grammar import Grammar, Step
-from avsr.language.text import normalise_word
+import numpy as np
+
+from avsr.arcs import NO_WORD, Arcs
+from avsr.language.grammar import Grammar
 
 BEGIN, END, UNKNOWN = "<s>", "</s>", "<unk>"
-DISCOUNT = 0.75
-MAX_STEPS = 250_000  # 500 words after each of 500 histories
-Words = tuple[str, ...]
+ABSENT = -1
+
+
+class Order(NamedTuple):
+    """The n-grams of one length, sorted by key. Logarithms are natural."""
+
+    key: np.ndarray  # the place of its first n − 1 words in the order below, times the vocabulary, plus its last word
+    log_probability: np.ndarray
+    backoff: np.ndarray
 
 
 @dataclass(frozen=True)
 class NGram:
-    """Natural logarithms throughout."""
+    words: tuple[str, ...]  # with BEGIN and END; each has a 1-gram
+    orders: list[Order]
 
-    probabilities: dict[Words, float]
-    backoffs: dict[Words, float]
+    def add_order(self, grams: np.ndarray, log_probability: np.ndarray, backoff: np.ndarray) -> None:
+        """grams: [count, n] whose beginnings are all present. Of any that are the same, the likeliest stays."""
+        keys = self.find(grams[:, :-1]) * len(self.words) + grams[:, -1]
+        likeliest_first = (-log_probability).argsort(kind="stable")
+        unique, places = np.unique(keys[likeliest_first], return_index=True)
+        self.orders.append(Order(unique, log_probability[likeliest_first[places]], backoff[likeliest_first[places]]))
 
-    @classmethod
-    def read_arpa(cls, path: Path) -> Self:
-        probabilities: dict[Words, float] = {}
-        backoffs: dict[Words, float] = {}
-        order = 0
-        lines = enumerate(map(str.strip, read_text(path).splitlines()), start=1)
-        for number, line in dropwhile(lambda numbered: numbered[1] != "\\data\\", lines):  # any text may come first
-            if heading := re.fullmatch(r"\\(\d+)-grams:", line):
-                order = int(heading[1])
-            elif order and line == "\\end\\" and (END,) in probabilities:
-                return cls(probabilities, backoffs)
-            elif order and line and line != "\\end\\":
-                try:
-                    words, probability, backoff = _parse_entry(line.split(), order)
-                except ValueError:
-                    raise AvsrError(f"{path}, line {number}: this is not a {order}-gram. Mend the line.") from None
-                probabilities[words] = probability
-                if backoff:
-                    backoffs[words] = backoff
-        raise AvsrError(
-            f"{path} is not a whole ARPA file: it needs \\data\\, a 1-gram {END} and \\end\\. Make it again."
-        )
+    def find(self, grams: np.ndarray) -> np.ndarray:
+        """[count, n] words to their places in order n, or ABSENT. With n = 0, all are the empty history at place 0."""
+        place = np.zeros(len(grams), np.int64)
+        for order, words in zip(self.orders, grams.T, strict=False):
+            keys = place * len(self.words) + words
+            place = order.key.searchsorted(keys)
+            place[np.append(order.key, np.iinfo(np.int64).max)[place] != keys] = ABSENT
+        return place
 
-    @classmethod
-    def estimate_bigram(cls, sentences: Iterable[Sequence[str]]) -> Self:
-        """Interpolated Kneser-Ney, so that any word may follow any other."""
-        pairs = Counter(pair for words in sentences for pair in pairwise([BEGIN, *words, END]))
-        totals = Counter(first for first, _ in pairs.elements())
-        followers, leaders = Counter(first for first, _ in pairs), Counter(second for _, second in pairs)
-        spare = {word: DISCOUNT * followers[word] / total for word, total in totals.items()}
-        probabilities: dict[Words, float] = {(word,): count / len(pairs) for word, count in leaders.items()}
-        for (first, second), count in pairs.items():
-            probabilities[first, second] = (count - DISCOUNT) / totals[first] + spare[first] * probabilities[second,]
-        return cls(
-            {words: math.log(probability) for words, probability in probabilities.items()},
-            {(word,): math.log(share) for word, share in spare.items()},
-        )
+    def grams(self, length: int) -> np.ndarray:
+        """[count, length] the words of that order's n-grams."""
+        grams = np.empty((1, 0), np.int32)
+        for order in self.orders[:length]:
+            history, word = np.divmod(order.key, len(self.words))
+            grams = np.column_stack([grams[history], word.astype(np.int32)])
+        return grams
 
-    @property
-    def words(self) -> list[str]:
-        return sorted({words[0] for words in self.probabilities if len(words) == 1} - {BEGIN, END, UNKNOWN})
+    def log_probabilities(self, grams: np.ndarray) -> np.ndarray:
+        """Of each row's last word after the rest. grams: [count, n]."""
+        grams = grams[:, -len(self.orders) :]
+        place, length = self.find(grams), grams.shape[1]
+        result = np.append(self.orders[length - 1].log_probability, 0)[place]
+        if (absent := place == ABSENT).any():
+            backoff = np.append(self.orders[length - 2].backoff, 0)[self.find(grams[absent, :-1])]
+            result[absent] = backoff + self.log_probabilities(grams[absent, 1:])
+        return result
 
-    def log_probability(self, history: Words, word: str) -> float:
-        if not history or (*history, word) in self.probabilities:
-            return self.probabilities[*history, word]
-        return self.backoffs.get(history, 0.0) + self.log_probability(history[1:], word)
+    def score(self, sentence: Sequence[str]) -> float:
+        """The log probability of the words and then the end."""
+        numbers = np.array([[self.words.index(word) for word in (BEGIN, *sentence, END)]])
+        return float(sum(self.log_probabilities(numbers[:, : last + 1])[0] for last in range(1, numbers.shape[1])))
 
-    def grammar(self, words: Collection[str]) -> Grammar:
-        """Every one of `words` after every history that matters, with back-off worked out exactly."""
-        matter = {ngram[:-1] for ngram in self.probabilities} | self.backoffs.keys()
-        states: dict[Words, int] = {}
-        histories: list[Words] = []
+    def grammar(self, spell: Callable[[str], str] = str) -> Grammar:
+        """A state for each history that some n-gram goes on from, and a step for each n-gram and each back-off.
 
-        def state_after(history: Words) -> int:
-            while history not in matter:
-                history = history[1:]
-            if history not in states:
-                states[history] = len(histories)
-                histories.append(history)
-            return states[history]
+        `spell` gives a word's normal spelling, or "" to leave it out.
+        """
+        spellings = ["" if word in (BEGIN, END, UNKNOWN) else spell(word) for word in self.words]
+        spoken = np.array([bool(spelling) for spelling in spellings])
+        label, end = np.where(spoken, spoken.cumsum() - 1, NO_WORD), self.words.index(END)
+        # states[n] numbers the histories of n words. State 0 is the start's, which is added last.
+        states, count = [], 1
+        for size, order in zip([1, *(len(order.key) for order in self.orders)], self.orders, strict=False):
+            continued = np.bincount(order.key // len(self.words), minlength=size) > 0
+            states.append(np.append(np.where(continued, count + continued.cumsum() - 1, ABSENT), ABSENT))
+            count += int(continued.sum())
 
-        state_after((BEGIN,))
-        steps = []
-        for state, history in enumerate(histories):  # grows as we go
-            steps += [Step(state, state_after((*history, w)), w, self.log_probability(history, w)) for w in words]
-            if len(histories) * len(words) > MAX_STEPS:
-                raise AvsrError(
-                    f"A language model of {len(words):,} words is too large for exact search: its words times its "
-                    f"histories may be at most {MAX_STEPS:,}. Give lm= a smaller vocabulary or a lower order."
+        def state_after(grams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """That of each row's longest ending that has one, and the back-off weights of the longer ones."""
+            grams = grams[:, max(0, grams.shape[1] - len(states) + 1) :]
+            place, weight = self.find(grams), np.zeros(len(grams))
+            state = states[grams.shape[1]][place]
+            if (none := state == ABSENT).any():
+                state[none], weight[none] = state_after(grams[none, 1:])
+                weight[none] += np.append(self.orders[grams.shape[1] - 1].backoff, 0)[place[none]]
+            return state, weight
+
+        final, parts = np.full(count, -np.inf, np.float32), []
+        for length, order in enumerate(self.orders, start=1):
+            grams = self.grams(length)
+            source, word = states[length - 1][order.key // len(self.words)], grams[:, -1]
+            final[source[word == end]] = order.log_probability[word == end]
+            taken = spoken[word] & (order.log_probability > -np.inf)
+            target, weight = state_after(grams[taken])
+            parts.append((source[taken], target, order.log_probability[taken] + weight, label[word[taken]]))
+            if length < len(states):
+                backs = (states[length][:-1] != ABSENT) & (order.backoff > -np.inf)
+                target, weight = state_after(grams[backs, 1:])
+                parts.append(
+                    (states[length][:-1][backs], target, order.backoff[backs] + weight, np.full(len(target), NO_WORD))
                 )
-        finals = {state: self.log_probability(history, END) for history, state in states.items()}
-        return Grammar(steps=tuple(steps), finals=finals)
+        source, target, weight, word = map(np.concatenate, zip(*parts, strict=True))
 
-
-def _parse_entry(fields: list[str], order: int) -> tuple[Words, float, float]:
-    probability, backoff = map(float, [fields[0], *(fields[order + 1 :] or ["0"])])
-    if len(fields) <= order or math.isnan(probability + backoff):
-        raise ValueError
-    return tuple(map(normalise_word, fields[1 : order + 1])), probability * math.log(10), backoff * math.log(10)
+        (start,), (opening,) = state_after(np.array([[self.words.index(BEGIN)]]))
+        copied, final[0] = source == start, final[start] + opening
+        source, target = np.append(source, np.zeros(copied.sum())), np.append(target, target[copied])
+        weight, word = np.append(weight, weight[copied] + opening), np.append(word, word[copied])
+        return Grammar(tuple(filter(None, spellings)), Arcs.narrowed(source, target, weight, word), final)

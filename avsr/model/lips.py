@@ -21,7 +21,7 @@ from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 
 STACKED_COMPONENTS = 10  # stack fusion puts these in place of the last audio features, the second derivatives
-VISUAL_STREAMS = ("votes", "states", "components", "face")
+VISUAL_STREAMS = ("votes", "states", "components", "face", "moving")
 
 
 class LipReader(nn.Module):
@@ -51,7 +51,10 @@ class LipReader(nn.Module):
             mapped = self.kernel(features)
             components = self.projection(mapped) * (face > 0)[:, None]
         streams = {"votes": self.voting(self.heads(mapped)), "components": components, "face": face}
-        return streams | ({"states": self.state_head(mapped)} if self.state_head else {})
+        if self.state_head:
+            streams["states"] = self.state_head(mapped)
+            streams["moving"] = torch.cat([_moving(recording) for recording in recordings]).to(face.device)
+        return streams
 
     def plausibility(self, streams: dict[str, Tensor], mass: nn.Module) -> Tensor:
         """[frames, phonemes], or with a state head [frames, tied states].
@@ -62,6 +65,11 @@ class LipReader(nn.Module):
         if self.conjunction:
             plausibility = self.conjunction(plausibility, mass(streams["states"]).plausibility())
         return self.discounting(plausibility, (streams["face"] > 0).float()[:, None])
+
+
+def _moving(recording: Recording) -> Tensor:
+    times = recording.times
+    return recording.mouths.moving_at(times) if recording.mouths else torch.zeros(len(times), dtype=torch.bool)
 
 
 def stacked(audio_features: Tensor, components: Tensor) -> Tensor:

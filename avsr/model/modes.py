@@ -6,7 +6,7 @@ from pydantic import Field
 from torch import nn
 
 from avsr.evidence import BayesianMass, ConsonantMass, FullConsonantMass
-from avsr.settings import CLEAN, Fusion, Mode, Record, Snr, Weight
+from avsr.settings import CLEAN, Finite, Fusion, Mode, Positive, Record, Snr, Weight
 
 CLEAN_LEAD = 10  # dB by which clean audio counts as above the highest SNR tuned
 
@@ -41,6 +41,8 @@ class Point(Record):
     mode: Mode
     lambda_a: Weight
     lambda_v: Weight
+    lm_weight: Positive = 1.0
+    word_penalty: Finite = 0.0
 
 
 class Condition(Record):
@@ -68,9 +70,9 @@ class Tuning(Record):
 
         point = nearest.points[fusion.mode or nearest.best]
         makeup = MODES[point.mode]
-        lambda_a = fusion.lambda_a if makeup.hears and fusion.lambda_a is not None else point.lambda_a
-        lambda_v = fusion.lambda_v if makeup.mass and fusion.lambda_v is not None else point.lambda_v
-        return Point(mode=point.mode, lambda_a=lambda_a, lambda_v=lambda_v), nearest.snr
+        names = [*["lambda_a"] * makeup.hears, *["lambda_v"] * bool(makeup.mass), "lm_weight", "word_penalty"]
+        given = {name: value for name in names if (value := getattr(fusion, name)) is not None}
+        return point.model_copy(update=given), nearest.snr
 
     def updated(self, found: Condition) -> Self:
         """With `found` as the best at its SNR. Other modes' weights there are kept."""

@@ -21,12 +21,13 @@ from avsr.hmm.tree import Tree
 from avsr.model.arbiter import Arbiter
 from avsr.model.lips import LipReader
 from avsr.model.modes import Tuning
-from avsr.model.system import Acoustics, Language, Model
+from avsr.model.system import Acoustics, Model
+from avsr.model.vocabulary import load_decoder, save_decoder
 from avsr.settings import EvidenceSettings, Record
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Card(Record):
@@ -35,6 +36,7 @@ class Card(Record):
     format_version: int = FORMAT_VERSION
     synthetic: bool
     mouth_only: bool
+    augmented: bool  # the audio model was trained in noise
     evidence: EvidenceSettings
     trained_on: tuple[str, ...]  # fingerprints of utterances
 
@@ -44,8 +46,8 @@ def save_model(folder: Path, model: Model, card: Card, tuning: Tuning) -> None:
     draft, old = temporary_twin(folder), temporary_twin(folder)
     try:
         write_whole(draft / "model.json", card.model_dump_json(indent=2))
-        write_whole(draft / "language.json", model.language.model_dump_json())
-        write_whole(draft / "tree.json", model.tree.model_dump_json())
+        save_decoder(draft, model.decoder)
+        write_whole(draft / "tree.json", model.decoder.tree.model_dump_json())
         save_tuning(draft, tuning)
         tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items() if _is_saved(name)}
         write_whole(draft / "tensors.safetensors", safetensors.torch.save(tensors))
@@ -68,6 +70,8 @@ def load_model(folder: Path) -> tuple[Model, Card, Tuning]:
         about = json.loads(read_text(folder / "model.json"))
         if about["format_version"] > FORMAT_VERSION:
             raise AvsrError(f"{folder} has format {about['format_version']}, newer than this avsr reads. Upgrade avsr.")
+        if about["format_version"] < 3:  # these do not say, so go by what the default and the paper's system did
+            about["augmented"] = about["evidence"].get("learned", False)
         card = Card.model_validate(about)
         return _assemble(folder, card), card, Tuning.model_validate_json(read_text(folder / "tuning.json"))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
@@ -92,7 +96,8 @@ def _assemble(folder: Path, card: Card) -> Model:
         return len(tensors.get(f"{prefix}.encoder.output.bias", ())) // FRAMES_PER_STEP
 
     front_end = SoundEncoder(size) if (size := encoded("front_end")) else Cepstra()
-    acoustics = Acoustics(tree, Transitions(**under("transitions.")), front_end, GaussianMixtures(**under("audio.")))
+    decoder = load_decoder(folder, tree, Transitions(**under("transitions.")))
+    acoustics = Acoustics(decoder, front_end, GaussianMixtures(**under("audio.")))
     lips = stack = arbiter = None
     if under("lips."):
         stack = GaussianMixtures(**under("stack."))
@@ -108,7 +113,7 @@ def _assemble(folder: Path, card: Card) -> Model:
             phoneme_of_state,
             card.evidence,
         )
-    model = Model(Language.model_validate_json(read_text(folder / "language.json")), acoustics, lips, stack, arbiter)
+    model = Model(acoustics, lips, stack, arbiter)
     if lips and card.format_version == 1:
         tensors["lips.voting.log_temperature"] = torch.tensor(0.0)
     model.load_state_dict({name: tensors[name] for name in model.state_dict() if _is_saved(name)}, strict=False)

@@ -1,7 +1,6 @@
-"""The trained system: recordings to scores, and scores with weights to words."""
+"""The trained system: recordings to each stream's scores, and those to the terms that its decoder weighs."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -12,34 +11,21 @@ from avsr.audio.mfcc import Cepstra
 from avsr.audio.noise import contrast, local_contrast
 from avsr.evidence import Discounting, PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
-from avsr.hmm.transitions import Transitions
-from avsr.hmm.tree import Tree
-from avsr.language.compiler import compile_graph
-from avsr.language.grammar import Grammar
-from avsr.language.lexicon import Lexicon
 from avsr.model.arbiter import Arbiter
+from avsr.model.decoder import Decoder, Terms
 from avsr.model.lips import VISUAL_STREAMS, LipReader, stacked
-from avsr.model.modes import MODES, PAPER_MODES, Point
+from avsr.model.modes import MODES, PAPER_MODES
 from avsr.model.scores import Scored, Scores
-from avsr.model.words import FoundWords
 from avsr.recording import Recording
-from avsr.search import Graph, best_paths
-from avsr.settings import Mode, Record
+from avsr.settings import Mode
 from avsr.spans import Spans
 from avsr.vision.mouths import Framing
-
-
-class Language(Record):
-    phonemes: tuple[str, ...]  # silence first
-    lexicon: Lexicon
-    grammar: Grammar
 
 
 class Acoustics(NamedTuple):
     """The audio-only part of a model."""
 
-    tree: Tree
-    transitions: Transitions
+    decoder: Decoder
     front_end: Cepstra | SoundEncoder
     mixtures: GaussianMixtures
 
@@ -53,18 +39,6 @@ class Evidence(NamedTuple):
     lengths: Tensor  # [files]
 
 
-class Terms(NamedTuple):
-    """What λa and λv multiply in one mode, each [frames, tied states]."""
-
-    heard: Tensor
-    seen: Tensor | None
-    lengths: Tensor  # [files]
-
-    def weighted(self, point: Point) -> Tensor:
-        scores = point.lambda_a * self.heard
-        return scores if self.seen is None else scores.add_(self.seen, alpha=point.lambda_v)
-
-
 class Model(nn.Module):
     """`lips` and `stack` are None in an audio-only model, and `arbiter` unless the fusion is learned.
 
@@ -75,17 +49,16 @@ class Model(nn.Module):
 
     def __init__(
         self,
-        language: Language,
         acoustics: Acoustics,
         lips: LipReader | None = None,
         stack: GaussianMixtures | None = None,
         arbiter: Arbiter | None = None,
     ) -> None:
         super().__init__()
-        self.language, self.words = language, language.grammar.words
-        self.tree, self.transitions, self.front_end, self.audio = acoustics
+        self.decoder, self.front_end, self.audio = acoustics
+        self.transitions = self.decoder.transitions  # so that they are saved with the other tensors
         self.lips, self.stack, self.arbiter = lips, stack, arbiter
-        owners = torch.tensor(self.tree.phoneme_of_state())
+        owners = self.decoder.phoneme_of_state
         self.register_buffer("phoneme_of_state", owners, persistent=False)
         self.fusion = PlausibilityFusion(torch.arange(len(owners)) if lips and lips.state_head else owners)
         self.requires_grad_(False).eval()
@@ -102,14 +75,6 @@ class Model(nn.Module):
         """How `modes` want the mouths cut, if at all."""
         return self.lips.features.framing if self.lips and any(MODES[mode].sees for mode in modes) else None
 
-    @cached_property
-    def graph(self) -> Graph:
-        return self.graph_of(self.language.grammar)
-
-    def graph_of(self, grammar: Grammar) -> Graph:
-        graph = compile_graph(grammar, self.language.lexicon, self.language.phonemes, self.tree.tied_states)
-        return self.transitions(graph.to(self.device))
-
     def score(self, recordings: Sequence[Recording], modes: Collection[Mode]) -> Scores:
         """Whatever `modes` need, and the audio's scores in any case: they serve a file that shows no face."""
         sounds = [recording.samples for recording in recordings]
@@ -119,10 +84,9 @@ class Model(nn.Module):
         lags = torch.zeros_like(spans.lengths)
         if self.lips and self.stack and self.framing(modes):
             streams |= self.lips(recordings)
-            if self.arbiter:
+            if self.arbiter and any(MODES[mode].hears for mode in modes):
                 streams["quiet"] = torch.cat([local_contrast(sound) for sound in sounds]).to(self.device)
                 streams["strangeness"] = self.arbiter.strangeness(recordings)[spans.file]
-                streams["moving"] = torch.cat([_moving(recording) for recording in recordings]).to(self.device)
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
                 streams["stack"] = self.stack(stacked(features, _in_step(streams, spans, lags)["components"]))
@@ -155,30 +119,14 @@ class Model(nn.Module):
     def terms(self, scores: Scores, mode: Mode) -> Terms:
         return self.weigh(self.evidence(scores, mode))
 
-    def sentences(self, terms: Terms, point: Point) -> list[list[str]]:
-        """Each recording's words and nothing more, for trying many points."""
-        paths = best_paths(self.graph, terms.weighted(point), terms.lengths)
-        return [[self.words[word] for word in sentence] for sentence in paths.sentences()]
-
-    def search(self, terms: Terms, point: Point) -> tuple[FoundWords, list[bool]]:
-        """The words, and whether each recording is long enough for any sentence."""
-        scores = terms.weighted(point)
-        paths = best_paths(self.graph, scores, terms.lengths)
-        return FoundWords.on(paths, self.graph, scores, self.phoneme_of_state), paths.score.isfinite().tolist()
-
 
 def _in_step(streams: dict[str, Tensor], spans: Spans, lags: Tensor) -> dict[str, Tensor]:
     """With each file's video brought forward by its lag. Where that leaves no video, there is no face."""
     if not lags.any():
         return streams
     rows, inside = spans.ahead(lags)
-    moved = {name: streams[name][rows] for name in (*VISUAL_STREAMS, "moving")}
+    moved = {name: streams[name][rows] for name in VISUAL_STREAMS}
     return streams | moved | {"face": moved["face"] * inside}
-
-
-def _moving(recording: Recording) -> Tensor:
-    times = recording.times
-    return recording.mouths.moving_at(times) if recording.mouths else torch.zeros(len(times), dtype=torch.bool)
 
 
 def _describe(recording: Recording, lag: int) -> Scored:

@@ -1,13 +1,17 @@
 """The words on best paths, with their times and confidences."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from avsr.hmm.tree import SILENCE
-from avsr.search import NO_WORD, Graph, Paths
+from avsr.media import FRAME_RATE
+from avsr.search import Graph, Paths
+from avsr.search.paths import spreads
 from avsr.spans import Spans
 
 SPREAD = 12.0  # scores are scaled to this mean lead of the best state over the average one, whatever the weights were
@@ -21,45 +25,85 @@ class Word:
     confidence: float | None  # the probability that it is right; None if the model has no calibration
 
 
-class FoundWords(NamedTuple):
-    """Each tensor has a row for each word, one file's after another's."""
+@dataclass(frozen=True)
+class Phoneme:
+    text: str
+    start: float
+    end: float
 
-    file: Tensor
-    word: Tensor
-    start: Tensor  # frames from the start of the file
-    end: Tensor
+
+@dataclass(frozen=True)
+class Alternative:
+    text: str
+    score: float  # its best path's log score
+
+
+class FoundWords(NamedTuple):
+    """The words of all files are in one order throughout, as are their phonemes."""
+
+    paths: Paths
+    sentences: list[Sequence[str]]
+    frames: Tensor  # [words, 2] the first, counted from the start of the file, and the one after the last
     support: Tensor  # [words, 2] the log posterior of the word's phonemes: its mean, and the worst phoneme's mean
+    sounds: Tensor  # [phonemes, 4] the file, the phoneme, and its frames
 
     @classmethod
-    def on(cls, paths: Paths, graph: Graph, scores: Tensor, phoneme_of_state: Tensor) -> Self:
-        """scores: [frames, states], those that `paths` were found in."""
-        spans = Spans(paths.first_frame.diff(), scores.device)
-        phoneme = phoneme_of_state[graph.emission[paths.node]]
-        begins = paths.word != NO_WORD
-        spoken = ((paths.node >= 0) & (phoneme != SILENCE)).nonzero()[:, 0]
-        first = begins.nonzero()[:, 0]
-        word = begins.cumsum(0)[spoken] - 1
-        sound = (begins | (phoneme != phoneme.roll(1)))[spoken].cumsum(0) - 1  # a phoneme in a word
+    def on(
+        cls, paths: Paths, graph: Graph, scores: Tensor, phoneme_of_state: Tensor, sentences: Sequence[Sequence[str]]
+    ) -> Self:
+        """scores: [frames, states], those that `paths` were found in. `sentences` are the paths' words."""
+        spans, phoneme_of_state = Spans(paths.first_frame.diff(), scores.device), phoneme_of_state.to(scores.device)
+        phoneme, found = phoneme_of_state[graph.emission[paths.node]], paths.node >= 0
+        begins = graph.begins[paths.node] & found & ((paths.node != paths.node.roll(1)) | (spans.frame == spans.start))
 
-        top = scores.amax(1)
-        spread = (spans.total(top - scores.mean(1)) / spans.lengths).clamp(min=1e-6)[spans.file[spoken]]
-        odds = scores[spoken].sub_(top[spoken, None]).mul_(SPREAD / spread[:, None]).clamp_(min=-30).exp_()
+        # A partial path may stop in a word that it has yet to name, or name one that it has yet to begin.
+        begun = begins.cumsum(0)
+        named = begun - (begun - begins.long())[spans.start] <= begun.new_tensor(list(map(len, sentences)))[spans.file]
+        begins &= named
+        first, spoken = begins.nonzero()[:, 0], (found & named & (phoneme != SILENCE)).nonzero()[:, 0]
+        counts = spans.file[first].bincount(minlength=len(sentences)).tolist()
+        word, changes = begins.cumsum(0)[spoken] - 1, (begins | (phoneme != phoneme.roll(1)))[spoken]
+        sound, onsets = changes.cumsum(0) - 1, spoken[changes]  # a sound is a phoneme in a word
+
+        spread = spreads(scores, spans.lengths).clamp(min=1e-6)[spans.file[spoken]]
+        odds = scores[spoken]
+        odds.sub_(odds.amax(1, keepdim=True)).mul_(SPREAD / spread[:, None]).clamp_(min=-30).exp_()
         by_phoneme = odds @ nn.functional.one_hot(phoneme_of_state).to(odds)
         support = (by_phoneme.gather(1, phoneme[spoken, None])[:, 0] / by_phoneme.sum(1)).log()
 
         def reduce(values: Tensor, groups: Tensor, size: int, how: str) -> Tensor:
             return values.new_zeros(size).scatter_reduce(0, groups, values, how, include_self=False)
 
+        def extent(firsts: Tensor, owner: Tensor) -> list[Tensor]:
+            start = firsts - spans.start[firsts]
+            return [start, start + owner.bincount(minlength=len(firsts))]
+
         worst = reduce(reduce(support, sound, len(sound), "mean")[sound], word, len(first), "amin")
-        start = first - spans.start[first]
         return cls(
-            spans.file[first],
-            paths.word[first],
-            start,
-            start + word.bincount(minlength=len(first)),
+            paths,
+            [sentence[:count] for sentence, count in zip(sentences, counts, strict=True)],
+            torch.stack(extent(first, word), 1),
             torch.stack([reduce(support, word, len(first), "mean"), worst], 1),
+            torch.stack([spans.file[onsets], phoneme[onsets], *extent(onsets, sound)], 1),
         )
 
-    def confidence(self, calibration: tuple[float, ...]) -> Tensor:
-        """A logistic function of the support. calibration: its bias, then its weights."""
-        return (calibration[0] + self.support @ self.support.new_tensor(calibration[1:])).sigmoid()
+    def words(self, starts: Sequence[float], calibration: tuple[float, ...] | None) -> Iterator[tuple[Word, ...]]:
+        """Each file's. starts: when the files' frames do. calibration: a logistic function's bias, then its weights."""
+        confidences = [None] * len(self.frames)
+        if calibration:
+            logits = calibration[0] + self.support @ self.support.new_tensor(calibration[1:])
+            confidences = logits.sigmoid().double().round(decimals=3).tolist()
+        rows = zip(self.frames.tolist(), confidences, strict=True)
+        for start, sentence in zip(starts, self.sentences, strict=True):
+            own = zip(sentence, islice(rows, len(sentence)), strict=True)
+            yield tuple(Word(text, *_times(start, *frames), confidence) for text, (frames, confidence) in own)
+
+    def phonemes(self, starts: Sequence[float], names: Sequence[str]) -> list[tuple[Phoneme, ...]]:
+        files: list[list[Phoneme]] = [[] for _ in starts]
+        for file, phoneme, *frames in self.sounds.tolist():
+            files[file].append(Phoneme(names[phoneme], *_times(starts[file], *frames)))
+        return list(map(tuple, files))
+
+
+def _times(start: float, first: int, last: int) -> tuple[float, float]:
+    return round(start + first / FRAME_RATE, 3), round(start + last / FRAME_RATE, 3)

@@ -1,6 +1,7 @@
 """Best paths through a graph, given scores."""
 
-from avsr.search.graph import NO_WORD, START, Arc, Graph
-from avsr.search.viterbi import Paths, best_paths
+from avsr.search.best import best_paths
+from avsr.search.graph import NULL, START, Graph
+from avsr.search.paths import Paths
 
-__all__ = ["NO_WORD", "START", "Arc", "Graph", "Paths", "best_paths"]
+__all__ = ["NULL", "START", "Graph", "Paths", "best_paths"]

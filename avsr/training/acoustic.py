@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,9 @@ from avsr.training.stage import Stage
 MONOPHONE_COMPONENTS = 4
 GROWING_SHARE = 0.7  # of the passes; the rest let the last Gaussians settle
 TRIPHONE_REALIGN_EVERY = 4
+FRAMES_PER_STATE = 450
+USUAL_STATES = 400, 2000
+USUAL_COMPONENTS = 10
 
 
 class MixtureStage(Stage):
@@ -37,8 +41,7 @@ class MixtureStage(Stage):
     def training_step(self, batch: Batch) -> None:
         if self.current_epoch and self.current_epoch % self.realign_every == 0:
             batch.align(self.mixtures, self.tying)
-        aligned = batch.alignment != UNALIGNED
-        self.statistics.accumulate(batch.features[aligned], self.tying[batch.alignment[aligned]])
+        batch.add_to(self.statistics, self.tying)
 
     def on_train_epoch_end(self) -> None:
         grown = min(1.0, (self.current_epoch + 1) / (GROWING_SHARE * self.passes))
@@ -68,7 +71,9 @@ def train_tree(batches: Sequence[Batch], inventory: Inventory, phonemes: int, se
     tree = Tree.monophones(phonemes)
     start, tying = _flat_start(batches, tree), inventory.tying(tree)
     MixtureStage("Monophones", settings.monophone_passes, start, tying, MONOPHONE_COMPONENTS, 1).run(batches)
-    stage = TyingStage(inventory, batches[0].features.shape[1], phonemes, settings.tied_states)
+    frames = sum(len(batch.features) for batch in batches)
+    tied_states = settings.tied_states or int(np.clip(frames // FRAMES_PER_STATE, *USUAL_STATES))
+    stage = TyingStage(inventory, batches[0].features.shape[1], phonemes, tied_states)
     stage.run(batches)
     return stage.tree
 
@@ -79,7 +84,12 @@ def train_mixtures(
     """Features that are noisy, or were learned from the alignments, have nothing to `realign` them by."""
     passes, start = settings.triphone_passes, _flat_start(batches, tree)
     stage = MixtureStage(
-        title, passes, start, tying, settings.components, TRIPHONE_REALIGN_EVERY if realign else passes
+        title,
+        passes,
+        start,
+        tying,
+        settings.components or USUAL_COMPONENTS,
+        TRIPHONE_REALIGN_EVERY if realign else passes,
     )
     stage.run(batches)
     return stage.mixtures

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from avsr.corpus import Utterance
-from avsr.hmm.mixtures import GaussianMixtures
+from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
 from avsr.hmm.tree import ALONE, SILENCE, STATES_PER_PHONEME, Context, Tree
 from avsr.language.compiler import compile_graph
+from avsr.language.french import LINK
 from avsr.language.grammar import Grammar
-from avsr.model.system import Language
+from avsr.model.language import Language
 from avsr.recording import Recording
 from avsr.search import Graph, best_paths
 from avsr.search.graph import offsets
@@ -54,7 +55,7 @@ class Batch:
         cls, recordings: Sequence[Recording], features: Tensor, language: Language, inventory: Inventory
     ) -> Self:
         utterances = [recording.utterance for recording in recordings]
-        transcripts = (Grammar.from_slots([[word] for word in utterance.words]) for utterance in utterances)
+        transcripts = (Grammar.from_sentence(utterance.words) for utterance in utterances)
         graphs = [compile_graph(t, language.lexicon, language.phonemes, inventory.untied_states) for t in transcripts]
         lengths = torch.tensor([len(recording.times) for recording in recordings])
         guesses = [
@@ -73,6 +74,10 @@ class Batch:
     def unaligned(self) -> list[Utterance]:
         failed = self.alignment[offsets(self.lengths)[:-1]] == UNALIGNED
         return [recording.utterance for recording, lost in zip(self.recordings, failed.tolist(), strict=True) if lost]
+
+    def add_to(self, statistics: MixtureStatistics, tying: Tensor) -> None:
+        aligned = self.alignment != UNALIGNED
+        statistics.accumulate(self.features[aligned], tying[self.alignment[aligned]])
 
     def align(self, mixtures: GaussianMixtures, tying: Tensor) -> None:
         """Forced alignment: search each transcript's graph, scoring only the states in it."""
@@ -98,7 +103,7 @@ def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inven
         return states[torch.arange(frames) * len(states) // max(frames, 1)]
 
     guess = spread([SILENCE], len(energy))
-    if spoken := [language.phonemes.index(phoneme) for word in words for phoneme in language.lexicon[word][0]]:
+    if spoken := [language.phonemes.index(p) for word in words for p in language.lexicon[word][0] if p != LINK]:
         loud = energy > torch.lerp(energy.quantile(0.05), energy.quantile(0.95), 0.3)
         guess[loud] = spread(spoken, int(loud.sum()))
     return guess

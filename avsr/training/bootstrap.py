@@ -16,7 +16,7 @@ from avsr.errors import AvsrError
 from avsr.files import write_whole
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.tree import Tree
-from avsr.model.system import Language
+from avsr.model.language import Language
 from avsr.recording import Recording
 from avsr.training.acoustic import train_mixtures, train_tree
 from avsr.training.batch import Batch, Inventory

@@ -23,10 +23,9 @@ class Calibration:
     def add(self, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], point: Point) -> None:
         hypotheses = []
         for batch in scores:
-            found, _ = model.search(model.terms(batch, point.mode), point)
+            found = model.decoder.search(model.terms(batch, point.mode), point)
             self.support.append(found.support.cpu())
-            sentences = found.word.split(found.file.bincount(minlength=len(batch.recordings)).tolist())
-            hypotheses += [[model.words[word] for word in sentence.tolist()] for sentence in sentences]
+            hypotheses += found.sentences
         self.right += right_words(references, hypotheses)
 
     def fit(self) -> tuple[float, float, float]:

@@ -19,7 +19,7 @@ from avsr.training.stage import ProgressBar, placement, quiet_lightning
 
 Data = Dataset[Any] | list[Any]
 WARM_UP = 0.1  # of the steps
-STAGES = ("encoders", "fusion", "reliability")  # in order
+STAGES = ("encoders", "fusion", "reliability", "adaptation")  # in order
 
 
 class Descent(lightning.LightningModule):
@@ -100,8 +100,9 @@ class Trainers:
         options = self.options()
         if stage.whole_model:
             options.update(placement(self.device), precision=32)
-        if epochs and not 0 <= (options["max_epochs"] if options.get("max_epochs") is not None else -1) < epochs:
-            options["max_epochs"] = epochs
+        if epochs:
+            asked = options.get("max_epochs")
+            options["max_epochs"] = epochs if asked in (None, -1) else min(asked, epochs)
         callbacks = options.pop("callbacks", None) or []
         callbacks = list(callbacks) if isinstance(callbacks, list) else [callbacks]
         if options.get("enable_checkpointing", True):

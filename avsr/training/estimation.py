@@ -12,22 +12,25 @@ from avsr.audio.mfcc import Cepstra
 from avsr.audio.noise import Babble
 from avsr.errors import some_of
 from avsr.model.arbiter import Arbiter, known_looks
+from avsr.model.decoder import Decoder
+from avsr.model.language import Language
 from avsr.model.lips import stacked
-from avsr.model.system import Acoustics, Language, Model
+from avsr.model.system import Acoustics, Model
 from avsr.recording import Recording
-from avsr.training.acoustic import count_transitions, train_mixtures
+from avsr.settings import HmmSettings
+from avsr.training.acoustic import USUAL_COMPONENTS, count_transitions, train_mixtures
 from avsr.training.batch import Batch
 from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
 from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
-from avsr.training.examples import Spoiler, aligned_examples, new_chance
+from avsr.training.examples import Spoiler, aligned_examples, heard_by
 from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
 from avsr.training.reliability import ReliabilityStage, spoiled_cases
 from avsr.training.visual import fit_components, train_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
 
-NOISY_COPIES = 2  # of the training set, for the Gaussians
+LEARNED_GAUSSIANS = 6000
 log = logging.getLogger(__name__)
 
 
@@ -42,12 +45,7 @@ class Estimation:
         babble: Babble | None,
         trainers: Trainers,
     ) -> None:
-        self.language, self.trainers, self.settings, self.device = (
-            language,
-            trainers,
-            trainers.settings,
-            trainers.device,
-        )
+        self.trainers, self.settings, self.device = trainers, trainers.settings, trainers.device
         self.start = start = Bootstrap.of(train, language, trainers)
         dev_batches = start.align(dev) if self.settings.descends else []
         self.tying, self.phoneme_of_state = start.tying, torch.tensor(start.tree.phoneme_of_state())
@@ -57,7 +55,7 @@ class Estimation:
         self.sees = any(recording.mouths for recording in self.recordings)
 
     def run(self) -> Model:
-        settings, start = self.settings, self.start
+        settings, start, decoder = self.settings, self.start, self._decoder()
         torch.manual_seed(settings.seed)
         ears = SoundEncoder().to(self.device) if settings.audio.features == "learned" else None
         eyes = LipEncoder() if settings.vision.features == "learned" and self.sees else None
@@ -68,15 +66,37 @@ class Estimation:
         heard = self._heard_by(front_end)
         mixtures = start.mixtures
         if ears or settings.audio.augment:
-            mixtures = train_mixtures("Triphones", heard, self.tying, start.tree, settings.hmm, realign=False)
-        transitions = count_transitions(start.batches, self.tying, start.tree, settings.hmm.transition_scale)
-        acoustics = Acoustics(start.tree, transitions, front_end, mixtures)
+            mixtures = train_mixtures("Triphones", heard, self.tying, start.tree, self._sizes, realign=False)
+        acoustics = Acoustics(decoder, front_end, mixtures)
         if not self.sees:
-            return Model(self.language, acoustics).to(self.device)
+            return Model(acoustics).to(self.device)
         model = self._add_lips(acoustics, eyes, heard[-2 * len(start.batches) :])
         if model.arbiter:
             self._train_fusion(model, reframe=bool(eyes))
         return model
+
+    @property
+    def _sizes(self) -> HmmSettings:
+        """Learned features leave a state's frames in few clusters, and Gaussians are most of what decoding costs."""
+        hmm = self.settings.hmm
+        if hmm.components or self.settings.audio.features != "learned":
+            return hmm
+        fitting = round(LEARNED_GAUSSIANS / len(self.phoneme_of_state))
+        return hmm.model_copy(update={"components": min(max(fitting, USUAL_COMPONENTS // 2), USUAL_COMPONENTS)})
+
+    def _decoder(self) -> Decoder:
+        """Compiled now, so that a language model that cannot serve stops the run early."""
+        start, settings = self.start, self.settings
+        heard = set(self.phoneme_of_state[torch.cat([example.states for example in self.train]).unique()].tolist())
+        language = start.language.without(p for number, p in enumerate(start.language.phonemes) if number not in heard)
+        language.report(settings.out)
+        transitions = count_transitions(start.batches, self.tying, start.tree, settings.hmm.transition_scale)
+        decoder = Decoder(language, start.tree, transitions)
+        decoder.beam = settings.beam
+        log.info(
+            "The graph has %s nodes and %s arcs.", f"{len(decoder.graph.final):,}", f"{len(decoder.graph.target):,}"
+        )
+        return decoder
 
     def _train_fusion(self, model: Model, reframe: bool) -> None:
         assert self.spoiler and model.arbiter
@@ -116,18 +136,10 @@ class Estimation:
             )
 
     def _heard_by(self, front_end: Callable[[list[Tensor]], Tensor]) -> list[Batch]:
-        """The training batches with the front end's features: first in noise, if so asked, and then clean."""
-        chance = new_chance()
-
-        def hear(batch: Batch, spoiler: Spoiler | None) -> Batch:
-            recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
-            return replace(batch, features=front_end([recording.samples for recording in recordings]))
-
-        spoilers = [self.spoiler] * NOISY_COPIES * self.settings.audio.augment + [None]
-        return [hear(batch, spoiler) for spoiler in spoilers for batch in self.start.batches]
+        return heard_by(front_end, self.start.batches, self.spoiler if self.settings.audio.augment else None)
 
     def _add_lips(self, acoustics: Acoustics, eyes: LipEncoder | None, heard: list[Batch]) -> Model:
-        settings, batches, phonemes = self.settings, self.start.batches, self.language.phonemes
+        settings, batches, phonemes = self.settings, self.start.batches, self.start.language.phonemes
         if faceless := [recording.utterance.id for recording in self.recordings if not recording.mouths]:
             log.warning("Trained on their audio alone, with no face to see: %s.", some_of(faceless))
         features = eyes or fit_components(self.recordings, settings.vision).to(self.device)
@@ -139,7 +151,7 @@ class Estimation:
             replace(batch, features=stacked(batch.features, lips(batch.recordings)["components"])) for batch in heard
         ]
         realign = acoustics.mixtures is self.start.mixtures
-        stack = train_mixtures("Stacked triphones", both, self.tying, acoustics.tree, settings.hmm, realign)
+        stack = train_mixtures("Stacked triphones", both, self.tying, self.start.tree, self._sizes, realign)
         arbiter = None
         if settings.evidence.learned:
             frames = torch.cat([example.states for example in self.train])
@@ -148,4 +160,4 @@ class Estimation:
             arbiter = Arbiter(
                 counts / counts.sum(), usual_fit, known_looks(self.recordings).to(self.device), self.phoneme_of_state
             )
-        return Model(self.language, acoustics, lips, stack, arbiter).to(self.device)
+        return Model(acoustics, lips, stack, arbiter).to(self.device)

@@ -1,6 +1,6 @@
 """Aligned utterances, spoiled anew each time that they are drawn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from avsr.training.batch import UNALIGNED, Batch
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
 PIECE_FRAMES = 900
+NOISY_COPIES = 2  # of the training set, for the Gaussians
 NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
 
 
@@ -100,6 +101,19 @@ class Spoiler:
     def _other(self, recording: Recording, chance: np.random.Generator) -> Recording:
         place = int(chance.integers(len(self.others)))
         return self.others[place - (self.others[place].utterance == recording.utterance)]
+
+
+def heard_by(
+    front_end: Callable[[list[Tensor]], Tensor], batches: Sequence[Batch], spoiler: Spoiler | None
+) -> list[Batch]:
+    """The batches with the front end's features: first in noise, given a spoiler, and then clean."""
+    chance = new_chance()
+
+    def hear(batch: Batch, spoiler: Spoiler | None) -> Batch:
+        recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
+        return replace(batch, features=front_end([recording.samples for recording in recordings]))
+
+    return [hear(batch, turn) for turn in [*[spoiler] * NOISY_COPIES * bool(spoiler), None] for batch in batches]
 
 
 def _draw(kinds: dict[str, float], chance: np.random.Generator) -> str:

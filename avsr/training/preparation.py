@@ -1,20 +1,20 @@
 """Everything that can be checked or looked up before the long work starts."""
 
-import logging
 from collections.abc import Sequence
 
 from avsr.corpus import Corpus, Utterance
 from avsr.errors import AvsrError, some_of
-from avsr.language.grammar import Grammar
-from avsr.language.lexicon import Lexicon, english_lexicon, read_lexicon
-from avsr.language.ngram import NGram
+from avsr.language.french import LINK
+from avsr.language.kneser_ney import estimate_ngram
+from avsr.language.lexicon import Lexicon, read_lexicon
+from avsr.language.pronouncer import pronounce
+from avsr.language.sources import read_grammar
 from avsr.media import probe
-from avsr.model.system import Language
+from avsr.model.language import Language
 from avsr.progress import progress
-from avsr.settings import TrainSettings
+from avsr.settings import LanguageCode, TrainSettings
 
 SILENCE_NAME = "<silence>"
-log = logging.getLogger(__name__)
 
 
 def check_files(corpus: Corpus) -> bool:
@@ -22,7 +22,7 @@ def check_files(corpus: Corpus) -> bool:
     problems, video = [], False
     for utterance in progress(corpus.utterances, "Checking files", unit="file"):
         try:
-            streams = probe(utterance.path)
+            streams = probe(utterance.path, utterance.span)
         except AvsrError as error:
             problems.append(str(error))
             continue
@@ -38,35 +38,32 @@ def check_files(corpus: Corpus) -> bool:
     return video
 
 
-def prepare_language(corpus: Corpus, settings: TrainSettings) -> Language:
-    lexicon = read_lexicon(settings.lexicon) if settings.lexicon else english_lexicon() | corpus.pronunciations
+def prepare_language(corpus: Corpus, code: LanguageCode, settings: TrainSettings) -> Language:
+    """With the phonemes of the training transcripts."""
+    given = read_lexicon(settings.lexicon, code) if settings.lexicon else corpus.pronunciations
+    if code == "other" and not settings.lexicon:
+        raise AvsrError("language=other has no pronunciations of its own. Give a lexicon=.")
     training = corpus.part("train")
-    _refuse_unknown_words(training, lexicon, str(settings.lexicon or "CMUdict"))
-    spoken = {word for utterance in training for word in utterance.words}
-    phonemes = {phoneme for word in spoken for way in lexicon[word] for phoneme in way}
-
-    def usable(words: Sequence[str]) -> Lexicon:
-        ways = {word: [way for way in lexicon.get(word, []) if phonemes.issuperset(way)] for word in words}
-        if left_out := [word for word in words if not ways[word]]:
-            log.warning("Left out, with no pronunciation from the training phonemes: %s.", some_of(left_out))
-        if len(left_out) == len(words):
-            raise AvsrError(f"No word of {settings.lm} has a pronunciation. Give a lexicon= that matches it.")
-        return {word: ways[word] for word in words if ways[word]}
-
-    if corpus.grammar and not settings.lm:
-        vocabulary = usable(corpus.grammar.words)
-        steps = tuple(step for step in corpus.grammar.steps if step.word in vocabulary)
-        grammar = Grammar(steps=steps, finals=corpus.grammar.finals)
+    if settings.lm:
+        grammar = read_grammar(settings.lm, code, settings.ngram)
     else:
-        ngram = NGram.read_arpa(settings.lm) if settings.lm else NGram.estimate_bigram(u.words for u in training)
-        vocabulary = usable(ngram.words)
-        grammar = ngram.grammar(vocabulary)
-    vocabulary |= {word: lexicon[word] for word in sorted(spoken)}
-    return Language(phonemes=(SILENCE_NAME, *sorted(phonemes)), lexicon=vocabulary, grammar=grammar)
+        grammar = corpus.grammar or estimate_ngram((u.words for u in training), settings.ngram).grammar()
+    lexicon, guessed = pronounce(spoken_words(corpus) | grammar.vocabulary, given, code)
+    refuse_unknown_words(training, lexicon, f"{settings.lexicon or 'The lexicon'} has no pronunciation for")
+    phonemes = {phoneme for u in training for word in u.words for way in lexicon[word] for phoneme in way} - {LINK}
+    return Language(code, (SILENCE_NAME, *sorted(phonemes)), (), lexicon, tuple(guessed), grammar).without(())
 
 
-def _refuse_unknown_words(utterances: Sequence[Utterance], lexicon: Lexicon, name: str) -> None:
+def spoken_words(corpus: Corpus) -> set[str]:
+    """Those that training aligns."""
+    return {word for split in ("train", "dev") for utterance in corpus.part(split) for word in utterance.words}
+
+
+def refuse_unknown_words(utterances: Sequence[Utterance], lexicon: Lexicon, problem: str) -> None:
     unknown = {word: u.id for u in reversed(utterances) for word in u.words if word not in lexicon}
     if unknown:
         listed = some_of((f"'{word}' (in {unknown[word]})" for word in sorted(unknown)), limit=40)
-        raise AvsrError(f"{name} has no pronunciation for {listed}. Mend the text, or give a lexicon= that has each.")
+        raise AvsrError(
+            f"{problem} {listed}, and none could be guessed. "
+            "Mend the text, check language=, or give a lexicon= that has each."
+        )

@@ -19,13 +19,28 @@ from avsr.recognizer import Recognizer, Transcript
 from avsr.recording import Reader, Recording
 from avsr.report import SYNTHETIC_NOTE, Result
 from avsr.settings import CLEAN, Fusion, TrainSettings
+from avsr.training.adaptation import adapt, adapted_language
 from avsr.training.descent import Trainers
 from avsr.training.estimation import Estimation
 from avsr.training.preparation import check_files, prepare_language
 from avsr.training.tuning import tune
-from avsr.vision.mouths import CLOSE_UP, THUMBNAIL
+from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Framing
 
-FIXED_BY_CHECKPOINTS = ("corpus", "seed", "lexicon", "lm", "noise", "hmm", "audio", "vision", "heads", "evidence")
+FIXED_BY_CHECKPOINTS = (
+    "corpus",
+    "seed",
+    "language",
+    "init",
+    "lexicon",
+    "lm",
+    "ngram",
+    "noise",
+    "hmm",
+    "audio",
+    "vision",
+    "heads",
+    "evidence",
+)
 log = logging.getLogger(__name__)
 
 
@@ -35,13 +50,19 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     _check_out(settings)
     trainers = Trainers(settings, device, trainer_options)
     trainers.check()
-    corpus = load_corpus(settings.corpus, settings.cache)
-    language = prepare_language(corpus, settings)
-    framing = CLOSE_UP if settings.vision.features == "learned" else THUMBNAIL
+    initial = _initial(settings)
+    code = initial.model.decoder.language.code if initial else settings.language or "en"
+    corpus = load_corpus(settings.corpus, settings.cache, code)
+    framing: Framing | None = CLOSE_UP if settings.vision.features == "learned" else THUMBNAIL
+    if initial:
+        language, framing = adapted_language(initial.model, corpus, settings), initial.model.framing(["video"])
+    else:
+        language = prepare_language(corpus, code, settings)
+    augmented = initial.card.augmented if initial else settings.audio.augment
     reader = Reader(framing if check_files(corpus) else None, corpus.mouth_only, settings.cache, device)
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
     tuning_babble = testing_babble = None
-    if snrs != [CLEAN] or settings.descends or settings.audio.augment:
+    if snrs != [CLEAN] or settings.descends or augmented:
         tuning_babble = choose_babble(noise.train_file, corpus, noise.seed, for_testing=False)
     if snrs != [CLEAN]:
         testing_babble = choose_babble(noise.file, corpus, noise.seed, for_testing=True)
@@ -59,17 +80,35 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
             "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
             "For an audio-only model, list audio files."
         )
-    model = Estimation(train_batches, dev_batches, language, tuning_babble, trainers).run()
-    tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning, settings.audio.augment)
+    if initial:
+        model = adapt(
+            initial.model, train_batches, dev_batches, language, tuning_babble if augmented else None, trainers
+        )
+    else:
+        model = Estimation(train_batches, dev_batches, language, tuning_babble, trainers).run()
+    tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning, augmented)
+    earlier = initial.card.trained_on if initial else ()
     card = Card(
         synthetic=corpus.synthetic,
         mouth_only=corpus.mouth_only,
-        evidence=settings.evidence,
-        trained_on=tuple(utterance.fingerprint for utterance in corpus.part("train")),
+        augmented=augmented,
+        evidence=initial.card.evidence if initial else settings.evidence,
+        trained_on=(*earlier, *(utterance.fingerprint for utterance in corpus.part("train"))),
     )
     save_model(folder, model, card, tuning)
     log.info("Saved %s: %d tied states, %d Gaussians.", folder, len(model.audio.means), model.audio.gaussians)
     return _test(Recognizer(model, card, tuning), corpus, reader, testing_babble, snrs)
+
+
+def _initial(settings: TrainSettings) -> Recognizer | None:
+    if not settings.init:
+        return None
+    if settings.init.resolve() == (settings.out / "model").resolve():
+        raise AvsrError(f"Adapting {settings.init} would replace it. Choose another out=.")
+    initial = Recognizer.load(settings.init, settings.device)
+    if settings.language not in (None, code := initial.model.decoder.language.code):
+        raise AvsrError(f"{settings.init} has language={code}, and adapting cannot change that. Leave out language=.")
+    return initial
 
 
 def _check_out(settings: TrainSettings) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor
 from avsr.model.system import Evidence, Model
 from avsr.progress import progress
 from avsr.search import Graph, best_paths
+from avsr.settings import Beam
 from avsr.spans import Spans
 from avsr.training.descent import Descent
 from avsr.training.examples import Example, Spoiler
@@ -37,8 +38,8 @@ class Case(NamedTuple):
 
 def spoiled_cases(model: Model, dev: Sequence[Example], spoiler: Spoiler) -> list[Case]:
     """Dev many times over, less any sentence that the grammar does not allow."""
-    grammars = {(words := e.recording.utterance.words): model.language.grammar.only(words) for e in dev}
-    graphs = {words: model.graph_of(grammar) for words, grammar in grammars.items() if grammar}
+    grammars = {(words := e.recording.utterance.words): model.decoder.language.grammar.only(words) for e in dev}
+    graphs = {words: model.decoder.compile(grammar).to(model.device) for words, grammar in grammars.items() if grammar}
     usable = [example for example in dev if example.recording.utterance.words in graphs] * MAX_COPIES
     fitting = int((torch.tensor([len(example.states) for example in usable]).cumsum(0) <= MAX_FRAMES).sum())
     spoiled, cases = Spoiled(usable, spoiler, reframe=False, fixed=True), []
@@ -76,13 +77,18 @@ class ReliabilityStage(Descent):
             owner == owner[batch.states, None]
         )
 
-        def best_score(graph: Graph) -> Tensor:
+        def best_score(graph: Graph, beam: Beam | None = None) -> Tensor:
             """[files], with the gradient of the scores along the best path."""
-            paths = best_paths(graph, handicapped, lengths)
+            paths = best_paths(graph, handicapped, lengths, beam)
             along = spans.total(handicapped.gather(1, graph.emission[paths.node, None].long())[:, 0])
             return paths.score + along - along.detach()
 
-        lead = (best_score(self.model.graph) - best_score(batch.right)).nan_to_num(0, 0, 0).relu()
+        decoder = self.model.decoder
+        lead = (
+            (best_score(decoder.graph_on(self.device), decoder.beam) - best_score(batch.right))
+            .nan_to_num(0, 0, 0)
+            .relu()
+        )
         return {
             "fused": state_loss(self.model, fused, batch.states),
             "sentences": SENTENCE_WEIGHT * torch.log1p(lead / SHORTFALL).mean(),

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
+from avsr.corpus import Span
 from avsr.files import cache_folder, write_whole
 
 TRACKER_VERSION = 2  # raise with any change to what is cut, so that older cache entries go unused
@@ -83,10 +85,11 @@ class Mouths:
         return cls(*map(torch.cat, zip(*(vars(chunk).values() for chunk in chunks), strict=True)))
 
 
-def read_mouths(path: Path, framing: Framing, mouth_only: bool, cache: Path | None = None) -> Mouths:
+def read_mouths(
+    path: Path, framing: Framing, mouth_only: bool, cache: Path | None = None, span: Span | None = None
+) -> Mouths:
     """The mouths of a file, from the cache if they were cut before."""
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = "-".join(map(str, [_digest_once(path, path.stat().st_ctime_ns), *span])) if span else _digest(path)
     kind = "-".join(map(str, ("whole" if mouth_only else "tracked", *framing, TRACKER_VERSION)))
     entry = cache_folder(cache) / "mouths" / kind / f"{digest}.safetensors"
     with suppress(FileNotFoundError, SafetensorError):
@@ -94,6 +97,17 @@ def read_mouths(path: Path, framing: Framing, mouth_only: bool, cache: Path | No
 
     from avsr.vision.tracking import cut_mouths  # MTCNN takes longer to import than torch
 
-    mouths = cut_mouths(path, framing, mouth_only)
+    mouths = cut_mouths(path, framing, mouth_only, span)
     write_whole(entry, safetensors.torch.save(vars(mouths)))
     return mouths
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache
+def _digest_once(path: Path, _changed: int) -> str:
+    """A long recording may have a thousand segments."""
+    return _digest(path)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import roi_align
 
+from avsr.corpus import Span
 from avsr.media import Frame, read_frames
 from avsr.vision.face import FaceFollower
 from avsr.vision.kalman import smooth_track
@@ -23,9 +24,9 @@ ROLL_AGILITY = 0.5  # a head rolls slowly, and five landmarks measure it poorly
 TURNING_MARGIN = 8  # pixels around a window that is to be turned upright
 
 
-def cut_mouths(path: Path, framing: Framing, mouth_only: bool) -> Mouths:
+def cut_mouths(path: Path, framing: Framing, mouth_only: bool, span: Span | None = None) -> Mouths:
     """The mouth in every frame of a file. With `mouth_only`, the whole picture is the mouth."""
-    frames, tracker, chunks = read_frames(path), MouthTracker(), []
+    frames, tracker, chunks = read_frames(path, span), MouthTracker(), []
     while chunk := list(islice(frames, CHUNK_FRAMES)):
         greys = [frame.grey() for frame in chunk]
         if mouth_only:

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from avsr.errors import AvsrError
+from avsr.language.espeak import UTF8, VOICES, engine
 
 # From speak_lib.h
-SYNCHRONOUS_OUTPUT = 2
-IPA_PHONEME_EVENTS = 0b11
 END_OF_EVENTS, PHONEME_EVENT = 0, 7
 RATE, PITCH = 1, 3
-BY_CHARACTER = UTF8 = 1
+BY_CHARACTER = 1
 
 
 class _Event(ctypes.Structure):
@@ -35,16 +33,9 @@ class Speech:
 
 
 class Synthesiser:
-    def __init__(self) -> None:
-        try:
-            import espeakng_loader
-        except ImportError as error:
-            raise AvsrError(
-                'The synthetic corpus needs eSpeak NG. In the project, run: pip install ".[demo]"'
-            ) from error
-        self._library = ctypes.CDLL(espeakng_loader.get_library_path())
-        data = espeakng_loader.get_data_path().encode()
-        self._rate = self._library.espeak_Initialize(SYNCHRONOUS_OUTPUT, 0, data, IPA_PHONEME_EVENTS)
+    def __init__(self, language: str) -> None:
+        self._language = VOICES[language]
+        self._library, self._rate = engine()
         self._pieces: list[np.ndarray] = []
         self._phonemes: list[tuple[float, str]] = []
         self._callback = _Callback(self._receive)  # kept here so that it outlives the library's use of it
@@ -53,10 +44,11 @@ class Synthesiser:
     def say(self, text: str, voice: str, random: np.random.Generator) -> Speech:
         """At a random pace and pitch, between random silences, over a faint hiss."""
         self._pieces, self._phonemes = [], []
-        self._library.espeak_SetVoiceByName(f"en-us+{voice}".encode())
+        self._library.espeak_SetVoiceByName(f"{self._language}+{voice}".encode())
         self._library.espeak_SetParameter(RATE, int(random.integers(130, 180)), 0)
         self._library.espeak_SetParameter(PITCH, int(random.integers(35, 65)), 0)
-        self._library.espeak_Synth(text.encode(), ctypes.c_size_t(len(text) + 1), 0, BY_CHARACTER, 0, UTF8, None, None)
+        spelled = text.encode()
+        self._library.espeak_Synth(spelled, ctypes.c_size_t(len(spelled) + 1), 0, BY_CHARACTER, 0, UTF8, None, None)
 
         before, after = random.uniform(0.2, 0.5, 2)
         samples = np.pad(np.concatenate(self._pieces) / 2**16, (int(before * self._rate), int(after * self._rate)))
@@ -70,6 +62,6 @@ class Synthesiser:
         for event in events:
             if event.type == END_OF_EVENTS:
                 break
-            if event.type == PHONEME_EVENT:
-                self._phonemes.append((event.milliseconds / 1000, event.phoneme.decode()))
+            if event.type == PHONEME_EVENT and not event.phoneme.startswith(b"("):  # a change of language
+                self._phonemes.append((event.milliseconds / 1000, event.phoneme.decode(errors="ignore")))
         return 0

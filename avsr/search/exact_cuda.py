@@ -1,4 +1,4 @@
-"""Exact Viterbi in Triton, an utterance to a program. `cpu.py` is its twin."""
+"""Exact Viterbi in Triton, an utterance to a program. `exact_cpu.py` is its twin."""
 
 import torch
 import triton
@@ -6,7 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from avsr.search.graph import Graph, offsets
-from avsr.search.viterbi import Paths
+from avsr.search.paths import Paths
 
 BLOCK = 256
 WARPS = 8
@@ -22,15 +22,15 @@ def _launch(graph: Graph, scores: Tensor, paths: Paths) -> None:
     sizes = (paths.first_frame.diff() + 1) * graph.first_node.diff()
     first_cell = offsets(sizes)
     launches = (first_cell[:-1] // TRELLIS_CELLS).unique_consecutive(return_counts=True)[1].tolist()
-    done = 0
+    done, entries = 0, graph.entries
     for utterances in launches:
         trellis = scores.new_empty(int(first_cell[done + utterances] - first_cell[done]))
         viterbi_kernel[(utterances,)](
-            *(graph.first_node, graph.emission, graph.final),
-            *(graph.first_arc, graph.source, graph.weight, graph.word),
+            *(graph.first_node, graph.nulls_from, graph.null_depth, graph.emission, graph.final),
+            *entries,
             *(scores, paths.first_frame, paths.score, paths.node, paths.word),
             *(trellis, first_cell, done, scores.shape[1]),
-            ONE_GRAPH=len(graph.first_node) == 2,
+            ONE_GRAPH=graph.count == 1,
             BLOCK=BLOCK,
             num_warps=WARPS,
         )
@@ -40,6 +40,8 @@ def _launch(graph: Graph, scores: Tensor, paths: Paths) -> None:
 @triton.jit
 def viterbi_kernel(
     first_node: tl.tensor,
+    nulls_from: tl.tensor,
+    null_depth: tl.tensor,
     emission: tl.tensor,
     final: tl.tensor,
     first_arc: tl.tensor,
@@ -65,22 +67,19 @@ def viterbi_kernel(
     begin, end = tl.load(first_frame + utterance), tl.load(first_frame + utterance + 1)
     row = trellis + (tl.load(first_cell + utterance) - tl.load(first_cell + first_utterance))
     lanes = tl.arange(0, BLOCK)
+    nulls, depth = tl.load(nulls_from + graph), tl.load(null_depth + graph)
 
     for base in range(0, nodes, BLOCK):
         tl.store(row + base + lanes, tl.where(base + lanes == 0, 0.0, -float("inf")), base + lanes < nodes)
-    for frame in range(begin, end):
-        tl.debug_barrier()  # every lane reads what other lanes wrote for the frame before
+    _enter_nulls(row, first_arc + low, source, weight, nulls, nodes, depth, BLOCK)
+    for heard_frame in range(begin, end):
         for base in range(0, nodes, BLOCK):
-            block, live = base + lanes, base + lanes < nodes
-            first = tl.load(first_arc + low + block, live, 0)
-            degree = tl.load(first_arc + low + block + 1, live, 0) - first
-            best = tl.full([BLOCK], -float("inf"), tl.float32)
-            for rank in range(0, tl.max(degree)):
-                best = tl.maximum(best, _through(row, source, weight, first + rank, rank < degree))
-            heard = tl.load(scores + frame * columns + tl.load(emission + low + block, live, 0))
-            tl.store(row + nodes + block, best + heard, live)
+            block = base + lanes
+            best = _best_entries(row, first_arc + low, source, weight, block, block < nulls)
+            heard = tl.load(scores + heard_frame * columns + tl.load(emission + low + block, block < nulls, 0))
+            tl.store(row + nodes + block, best + heard, block < nodes)
         row += nodes
-    tl.debug_barrier()
+        _enter_nulls(row, first_arc + low, source, weight, nulls, nodes, depth, BLOCK)
 
     node, total = 0, -float("inf")
     for base in range(0, nodes, BLOCK):
@@ -89,17 +88,53 @@ def viterbi_kernel(
         node, total = _keep_best(endings, base, node, total)
     tl.store(path_score + utterance, total)
 
-    if total > -float("inf"):
-        for back in range(0, end - begin):
+    frame, first_word = end, end
+    while (node != 0) & (total > -float("inf")):
+        if node < nulls:
+            frame -= 1
             row -= nodes
-            last = tl.load(first_arc + low + node + 1)
-            arc, value = 0, -float("inf")
-            for base in range(tl.load(first_arc + low + node), last, BLOCK):
-                entries = _through(row, source, weight, base + lanes, base + lanes < last)
-                arc, value = _keep_best(entries, base, arc, value)
-            tl.store(path_node + end - 1 - back, low + node)
-            tl.store(path_word + end - 1 - back, tl.load(word + arc))
-            node = tl.load(source + arc)
+            tl.store(path_node + frame, low + node)
+        last = tl.load(first_arc + low + node + 1)
+        arc, value = 0, -float("inf")
+        for base in range(tl.load(first_arc + low + node), last, BLOCK):
+            entries = _through(row, source, weight, base + lanes, base + lanes < last)
+            arc, value = _keep_best(entries, base, arc, value)
+        if (tl.load(word + arc) >= 0) & (first_word > begin):
+            first_word -= 1
+            tl.store(path_word + first_word, tl.load(word + arc))
+        node = tl.load(source + arc)
+
+
+@triton.jit
+def _enter_nulls(
+    row: tl.tensor,
+    first_arc: tl.tensor,
+    source: tl.tensor,
+    weight: tl.tensor,
+    nulls: tl.tensor,
+    nodes: tl.tensor,
+    depth: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> None:
+    """Each sweep settles one more level. Scores only rise, so a lane that reads one too early does no harm."""
+    tl.debug_barrier()  # every lane reads what other lanes wrote
+    for _ in range(depth):
+        for base in range(nulls, nodes, BLOCK):
+            block = base + tl.arange(0, BLOCK)
+            tl.store(row + block, _best_entries(row, first_arc, source, weight, block, block < nodes), block < nodes)
+        tl.debug_barrier()
+
+
+@triton.jit
+def _best_entries(
+    row: tl.tensor, first_arc: tl.tensor, source: tl.tensor, weight: tl.tensor, block: tl.tensor, live: tl.tensor
+) -> tl.tensor:
+    first = tl.load(first_arc + block, live, 0)
+    degree = tl.load(first_arc + block + 1, live, 0) - first
+    best = tl.full(block.shape, -float("inf"), tl.float32)
+    for rank in range(0, tl.max(degree)):
+        best = tl.maximum(best, _through(row, source, weight, first + rank, rank < degree))
+    return best
 
 
 @triton.jit

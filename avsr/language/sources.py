@@ -1,0 +1,52 @@
+"""What `lm=` may name: an ARPA file, a slot grammar, a word list or plain text."""
+
+import logging
+import re
+from pathlib import Path
+
+from avsr.errors import AvsrError
+from avsr.files import read_text
+from avsr.language.arpa import parse_arpa
+from avsr.language.grammar import Grammar
+from avsr.language.kneser_ney import estimate_ngram
+from avsr.language.text import split_words
+from avsr.progress import progress
+from avsr.settings import LanguageCode, NGramSettings
+
+_ARPA = re.compile(r"^\s*\\(data\\|1-grams:)\s*$", re.MULTILINE)
+_LISTED = re.compile(r"\S+(\s+\d+)?")  # Kaldi's words.txt numbers its words
+_KALDI_SYMBOL = re.compile(r"#\d+|!sil", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?…])\s+(?=[A-ZÀ-Ý])")
+log = logging.getLogger(__name__)
+
+
+def read_grammar(path: Path, language: LanguageCode, settings: NGramSettings) -> Grammar:
+    """The content tells which kind the file is."""
+
+    def spell(phrase: str) -> str:
+        return " ".join(split_words(phrase, language))
+
+    text = read_text(path)
+    if ".arpa" in path.suffixes or _ARPA.search(text):
+        ngram = parse_arpa(text, str(path))
+        kind, grammar = f"an ARPA model of order {len(ngram.orders)}", ngram.grammar(spell)
+    elif not (lines := [line for line in map(str.strip, text.splitlines()) if line]):
+        raise AvsrError(f"{path} is empty. Give lm= an ARPA file, a slot grammar, a word list or sentences.")
+    elif 2 * sum("|" in line for line in lines) >= len(lines):
+        kind, grammar = "a slot grammar", Grammar.from_slots([list(map(spell, line.split("|"))) for line in lines])
+    elif all(map(_LISTED.fullmatch, lines)):
+        words = (word for word, *_ in map(str.split, lines) if not _KALDI_SYMBOL.fullmatch(word))
+        kind, grammar = "a word list", Grammar.from_loop(list(filter(None, map(spell, words))))
+    else:
+        pieces = (
+            piece for line in progress(lines, "Reading the text", unit="line") for piece in _SENTENCE_END.split(line)
+        )
+        ngram = estimate_ngram(filter(None, (split_words(piece, language) for piece in pieces)), settings)
+        kind, grammar = (
+            f"text, for a model of {sum(len(order.key) for order in ngram.orders):,} n-grams",
+            ngram.grammar(),
+        )
+    if not grammar.words:
+        raise AvsrError(f"{path} has no words. Give lm= an ARPA file, a slot grammar, a word list or sentences.")
+    log.info("Read %s as %s, with %s words.", path, kind, f"{len(grammar.words):,}")
+    return grammar

@@ -1,0 +1,98 @@
+"""Weighted scores to words, through a language's graph."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from avsr.hmm.transitions import Transitions
+from avsr.hmm.tree import Tree
+from avsr.language.grammar import Grammar
+from avsr.model.language import Language
+from avsr.model.modes import Point
+from avsr.model.words import Alternative, FoundWords
+from avsr.search import Graph, Paths, best_paths
+from avsr.settings import Beam
+
+KEPT_GRAPHS = 3  # with different word penalties
+
+
+class Terms(NamedTuple):
+    """What λa and λv multiply in one mode, each [frames, tied states]."""
+
+    heard: Tensor
+    seen: Tensor | None
+    lengths: Tensor  # [files]
+
+    def weighted(self, point: Point) -> Tensor:
+        """Dividing these by the graph's weight is the same as multiplying the graph by it, and far cheaper."""
+        scores = point.lambda_a / point.lm_weight * self.heard
+        return scores if self.seen is None else scores.add_(self.seen, alpha=point.lambda_v / point.lm_weight)
+
+
+class Decoder:
+    def __init__(self, language: Language, tree: Tree, transitions: Transitions, graph: Graph | None = None) -> None:
+        """With no `graph`, the language's is compiled when it is first needed."""
+        self.language, self.tree, self.transitions, self.beam = language, tree, transitions, Beam()
+        self.phoneme_of_state = torch.tensor(tree.phoneme_of_state())
+        self._ready: dict[tuple[torch.device, float], Graph] = {}
+        if graph:
+            self.graph = graph
+
+    @cached_property
+    def graph(self) -> Graph:
+        """On the CPU."""
+        return self.compile(self.language.grammar)
+
+    def compile(self, grammar: Grammar) -> Graph:
+        from avsr.language.compiler import compile_graph  # a saved model has its graph, and needs no OpenFst
+
+        return self.transitions(
+            compile_graph(grammar, self.language.lexicon, self.language.phonemes, self.tree.tied_states)
+        )
+
+    def graph_on(self, device: torch.device, word_penalty: float = 0.0) -> Graph:
+        key = device, word_penalty
+        graph = self._ready.pop(key, None)
+        if graph is None:
+            graph = self.graph_on(device).with_word_penalty(word_penalty) if word_penalty else self.graph.to(device)
+        self._ready = dict([*list(self._ready.items())[1 - KEPT_GRAPHS :], (key, graph)])
+        return graph
+
+    def sentences(self, terms: Terms, point: Point) -> list[list[str]]:
+        """Each recording's words and nothing more, for trying many points."""
+        return list(map(self._spell, self._best(terms.weighted(point), terms.lengths, point)[1].sentences()))
+
+    def search(self, terms: Terms, point: Point) -> FoundWords:
+        scores = terms.weighted(point)
+        graph, paths = self._best(scores, terms.lengths, point)
+        return FoundWords.on(paths, graph, scores, self.phoneme_of_state, list(map(self._spell, paths.sentences())))
+
+    def align(self, terms: Terms, point: Point, sentences: Sequence[Sequence[str]]) -> FoundWords:
+        """Each recording on its own sentence, all of whose words are in the lexicon."""
+        scores = terms.weighted(point)
+        graph = Graph.join([self.compile(Grammar.from_sentence(words)) for words in sentences]).to(scores.device)
+        paths = best_paths(graph, scores, terms.lengths)
+        return FoundWords.on(paths, graph, scores, self.phoneme_of_state, sentences)
+
+    def alternatives(self, terms: Terms, point: Point, most: int) -> list[tuple[Alternative, ...]]:
+        """Each recording's N-best list."""
+        from avsr.search.rivals import best_sentences
+
+        graph = self.graph_on(torch.device("cpu"), point.word_penalty)
+        lists = []
+        for rivals in best_sentences(graph, terms.weighted(point), terms.lengths, self.beam, most):
+            scores: dict[str, float] = {}
+            for words, score in rivals:  # two words of a language model may have one normal spelling
+                scores.setdefault(" ".join(self._spell(words)), round(score * point.lm_weight, 3))
+            lists.append(tuple(Alternative(*rival) for rival in scores.items()))
+        return lists
+
+    def _best(self, scores: Tensor, lengths: Tensor, point: Point) -> tuple[Graph, Paths]:
+        graph = self.graph_on(scores.device, point.word_penalty)
+        return graph, best_paths(graph, scores, lengths, self.beam)
+
+    def _spell(self, numbers: Iterable[int]) -> list[str]:
+        return [word for number in numbers for word in self.language.grammar.words[number].split()]

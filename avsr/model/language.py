@@ -1,0 +1,71 @@
+"""The words that a model knows: how they sound, and in what order they come."""
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from avsr.errors import AvsrError, some_of
+from avsr.files import write_whole
+from avsr.language.french import LINK
+from avsr.language.grammar import Grammar
+from avsr.language.lexicon import Lexicon, format_lexicon
+from avsr.language.pronouncer import pronounce
+from avsr.language.text import split_words
+from avsr.settings import LanguageCode
+
+GUESSED, LEFT_OUT = "guessed.dict", "left_out.txt"
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Language:
+    code: LanguageCode
+    phonemes: tuple[str, ...]  # silence first
+    unheard: tuple[str, ...]  # those of them that no training frame was aligned with
+    lexicon: Lexicon  # in the rest
+    guessed: tuple[str, ...]  # its words that had no entry
+    grammar: Grammar
+
+    def split(self, text: str) -> tuple[str, ...]:
+        return split_words(text, self.code)
+
+    def knowing(self, words: Collection[str], given: Lexicon) -> Self:
+        """Also able to say `words`, as far as its phonemes allow. Entries in `given` replace its own."""
+        known = self.lexicon | given
+        lexicon, guessed = pronounce({*words, *self.lexicon}, known, self.code)
+        still_guessed = (word for word in self.guessed if word not in given)
+        return replace(self, lexicon=lexicon, guessed=(*still_guessed, *guessed)).without(self.unheard)
+
+    def without(self, unheard: Iterable[str]) -> Self:
+        """Less the pronunciations that need one of these phonemes, or one that the model lacks."""
+        unheard = tuple(unheard)
+        heard = {*self.phonemes[1:], LINK}.difference(unheard)
+        ways = {word: [way for way in ways if heard.issuperset(way)] for word, ways in sorted(self.lexicon.items())}
+        return replace(self, unheard=unheard, lexicon={word: usable for word, usable in ways.items() if usable})
+
+    def report(self, folder: Path) -> None:
+        """Name the words that were guessed or left out, and list them all in `folder`."""
+        vocabulary = self.grammar.vocabulary
+        left_out = sorted(vocabulary - self.lexicon.keys())
+        if len(left_out) == len(vocabulary):
+            raise AvsrError(
+                "No word of the language model can be said with the phonemes of the training speech. "
+                "Give a lexicon= that matches both."
+            )
+        guessed = {word: self.lexicon[word] for word in sorted(self.guessed) if word in self.lexicon}
+        for name, words, content, note in (
+            (GUESSED, guessed, format_lexicon(guessed), "Pronounced from their spelling"),
+            (
+                LEFT_OUT,
+                left_out,
+                "".join(f"{word}\n" for word in left_out),
+                "Left out, with no pronunciation from the training phonemes",
+            ),
+        ):
+            if words:
+                write_whole(folder / name, content)
+                log.warning("%s: %s. They are listed in %s.", note, some_of(words), folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)

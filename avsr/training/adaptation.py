@@ -1,0 +1,200 @@
+"""Adapting a trained model to a few minutes of a new speaker."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.data import Dataset
+
+from avsr.audio.encoder import SoundEncoder
+from avsr.audio.noise import Babble
+from avsr.corpus import Corpus
+from avsr.errors import AvsrError, some_of
+from avsr.hmm.adaptation import adapt_means
+from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
+from avsr.model.arbiter import AUDIO_SCALE, known_looks
+from avsr.model.decoder import Decoder
+from avsr.model.language import Language
+from avsr.model.lips import LipReader, stacked
+from avsr.model.system import Model
+from avsr.model.vocabulary import revised_language
+from avsr.recording import Recording
+from avsr.settings import TrainSettings
+from avsr.training.batch import UNALIGNED, Batch, Inventory
+from avsr.training.descent import Descent, Trainers
+from avsr.training.encoders import frame_loss
+from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by, new_chance
+from avsr.training.fusion import unfrozen
+from avsr.training.preparation import spoken_words
+from avsr.training.stage import Stage
+from avsr.vision.corruption import jiggle
+from avsr.vision.encoder import LipEncoder
+
+PASSES = 3
+FILES_A_STEP = 4
+HEAD_RATE = 20  # times the encoders', relative to the size of the heads' weights
+log = logging.getLogger(__name__)
+
+
+def adapted_language(model: Model, corpus: Corpus, settings: TrainSettings) -> Language:
+    language = revised_language(model.decoder.language, settings.lexicon, settings.lm, settings.ngram)
+    return language.knowing(spoken_words(corpus), {})
+
+
+def adapt(
+    model: Model,
+    train: Sequence[list[Recording]],
+    dev: Sequence[list[Recording]],
+    language: Language,
+    babble: Babble | None,
+    trainers: Trainers,
+) -> Model:
+    """Changes `model`. With `babble`, the speaker is also heard in noise, as the model's first speakers were."""
+    settings, old = trainers.settings, model.decoder
+    language.report(settings.out)
+    model.decoder = Decoder(language, old.tree, old.transitions, None if settings.lm or settings.lexicon else old.graph)
+    model.decoder.beam = settings.beam
+    torch.manual_seed(settings.seed)
+
+    inventory = Inventory()
+    batches, dev_batches = (_batches(part, model, inventory) for part in (train, dev))
+    tying, prior = inventory.tying(old.tree), model.audio
+
+    def adapted(mixtures: GaussianMixtures, heard: Sequence[Batch], realign: bool = False) -> GaussianMixtures:
+        stage = MeanStage(mixtures, tying, settings.adaptation.prior_frames, realign)
+        stage.run(heard)
+        return stage.mixtures
+
+    if batches:
+        model.audio = adapted(prior, batches, realign=True)
+    for batch in [*batches, *dev_batches]:
+        batch.align(model.audio, tying.to(model.device))
+    examples = aligned_examples(batches, tying)
+    _name_the_unused(train, examples)
+
+    recordings = [example.recording for example in examples]
+    spoiler, sees = Spoiler(babble, recordings) if babble else None, any(r.mouths for r in recordings)
+    stage = AdaptationStage(model, examples, sees, settings)
+    if stage.hears or stage.lips:
+        varied = Varied(examples, spoiler, reframe=isinstance(model.lips and model.lips.features, LipEncoder))
+        trainers.fit(stage, varied, aligned_examples(dev_batches, tying), settings.adaptation.epochs)
+
+    heard = heard_by(model.front_end, batches, spoiler)
+    model.audio = adapted(prior, heard)
+    if model.lips and model.stack and sees:
+        both = [replace(b, features=stacked(b.features, model.lips(b.recordings)["components"])) for b in heard]
+        model.stack = adapted(model.stack, both)
+    if model.arbiter and sees:
+        model.arbiter.looks = torch.cat([model.arbiter.looks, known_looks(recordings).to(model.device)])
+    return model
+
+
+def _batches(groups: Sequence[list[Recording]], model: Model, inventory: Inventory) -> list[Batch]:
+    language = model.decoder.language
+    known = [[r for r in group if language.lexicon.keys() >= set(r.utterance.words)] for group in groups]
+    return [Batch.prepare(g, model.front_end([r.samples for r in g]), language, inventory) for g in known if g]
+
+
+def _name_the_unused(train: Sequence[list[Recording]], examples: Sequence[Example]) -> None:
+    used = {example.recording.utterance.id for example in examples}
+    if not used:
+        raise AvsrError(
+            "No recording can be aligned with its transcript in the model's phonemes. Check both, and init=."
+        )
+    if unused := [r.utterance.id for group in train for r in group if r.utterance.id not in used]:
+        log.warning(
+            "Not adapted on, being too short or needing a phoneme that the model lacks: %s.", some_of(unused, limit=100)
+        )
+
+
+class MeanStage(Stage):
+    """Each pass starts again from the prior's means, with the frames shared out by the last pass's."""
+
+    tying: Tensor
+
+    def __init__(self, prior: GaussianMixtures, tying: Tensor, prior_frames: float, realign: bool) -> None:
+        super().__init__("Adapting Gaussians", PASSES)
+        self.prior, self.mixtures, self.prior_frames, self.realign = prior, prior, prior_frames, realign
+        self.register_buffer("tying", tying)
+
+    def on_train_epoch_start(self) -> None:
+        self.statistics = MixtureStatistics(self.mixtures)
+
+    def training_step(self, batch: Batch) -> None:
+        if self.realign:
+            batch.align(self.mixtures, self.tying)
+        batch.add_to(self.statistics, self.tying)
+
+    def on_train_epoch_end(self) -> None:
+        self.mixtures = adapt_means(self.prior, self.statistics, self.prior_frames)
+
+
+@dataclass(frozen=True)
+class Varied(Dataset[Example]):
+    examples: Sequence[Example]
+    spoiler: Spoiler | None
+    reframe: bool
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, index: int) -> Example:
+        recording, states = self.examples[index]
+        if self.spoiler:
+            recording = self.spoiler.sound(recording, new_chance())
+        if self.reframe and recording.mouths:
+            recording = replace(recording, mouths=jiggle(recording.mouths))
+        return Example(recording, states)
+
+
+class AdaptationStage(Descent):
+    """The encoders learn to put the new speaker where the Gaussians and the kernel map expect the old ones."""
+
+    name, title = "adaptation", "Adapting"
+    collate = list
+    whole_model = True
+    log_prior: Tensor
+
+    def __init__(self, model: Model, examples: Sequence[Example], sees: bool, settings: TrainSettings) -> None:
+        super().__init__(FILES_A_STEP, settings.adaptation.rate, weight_decay=0)
+        self.model, self.lips, self.hears = (
+            model,
+            model.lips if sees else None,
+            isinstance(model.front_end, SoundEncoder),
+        )
+        counts = torch.cat([example.states for example in examples]).bincount(minlength=len(model.phoneme_of_state))
+        self.register_buffer("log_prior", (counts + 1.0).log())
+        for dropout in (module for module in model.modules() if isinstance(module, nn.Dropout)):
+            dropout.train()  # but not the batch norms, whose statistics a few files cannot replace
+
+    def groups(self) -> list[dict[str, Any]]:
+        groups: list[dict[str, Any]] = [{"params": unfrozen(self.model.front_end, self.lips and self.lips.features)}]
+        for head in (self.lips.heads, self.lips.state_head) if self.lips else ():
+            if head:
+                size = float(head.weight.detach().square().mean().sqrt())
+                groups.append({"params": unfrozen(head), "lr": self.rate * HEAD_RATE * size})
+        return groups
+
+    def loss(self, batch: list[Example]) -> dict[str, Tensor]:
+        recordings, states = [e.recording for e in batch], torch.cat([e.states for e in batch]).to(self.device)
+        parts = self._visual_losses(self.lips, recordings, states) if self.lips else {}
+        if self.hears:
+            heard = self.model.audio(self.model.front_end([recording.samples for recording in recordings]))
+            parts["audio"] = frame_loss(AUDIO_SCALE * heard + self.log_prior, states, smoothing=0)
+        return parts
+
+    def _visual_losses(self, lips: LipReader, recordings: list[Recording], states: Tensor) -> dict[str, Tensor]:
+        features, face = lips.features([(recording.mouths, recording.times) for recording in recordings])
+        mapped, phonemes, trained = lips.kernel(features), self.model.phoneme_of_state[states], lips.ballooning.trained
+        sides = (
+            2 * lips.voting.transfer[:, trained.cumsum(0)[phonemes] - 1].T * ((face > 0) & trained[phonemes])[:, None]
+        )
+        disputes = nn.functional.softplus(-sides * lips.heads(mapped)) * sides.abs()
+        losses = {"votes": disputes.sum() / sides.abs().sum().clamp(min=1)}
+        if lips.state_head:
+            seen = lips.state_head(mapped).log() + self.log_prior
+            losses["states"] = frame_loss(seen, torch.where(face > 0, states, UNALIGNED), smoothing=0)
+        return losses

@@ -1,0 +1,44 @@
+"""Running the product as its users do."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from avsr.report import Result, Results
+
+DATA = Path(os.environ["AVSR_DATA"])
+TEST_NOISE, TRAIN_NOISE = (DATA / f"noise/babble_{name}.flac" for name in ("test", "train"))
+NOISES = f"noise.file={TEST_NOISE}", f"noise.train_file={TRAIN_NOISE}"
+ENGLISH_LEXICON, ENGLISH_BIGRAM = DATA / "english/lexicon.dict", DATA / "english/bigram_20k.arpa.gz"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float  # the largest resident size
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, {self.gigabytes:.1f} GB"
+
+
+def run(program: str, *options: str) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, f"{program}.py", *options], stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{program}.py failed.")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
+
+
+def trained(out: Path, *options: str) -> tuple[Result, ...]:
+    """The results of a training run, which is made unless it is there."""
+    if not (out / "results.json").exists():
+        print(f"Training {out}: {run('train', *options, f'out={out}', 'overwrite=true')}.")
+    return Results.model_validate_json((out / "results.json").read_text()).results
+
+
+def decoded(out: Path, *options: str) -> Result:
+    run("decode", *options, f"out={out}")
+    return Result.model_validate_json((out / "results.json").read_text())
