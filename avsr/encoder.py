@@ -18,12 +18,15 @@ def step_count(frames: int) -> int:
 
 
 class Encoder(nn.Module):
-    """A stream's `stem` reads each step alone, and dilated convolutions then add a third of a second on each side."""
+    """A stream's `stem` reads each step alone, and dilated convolutions then add context.
 
-    def __init__(self, stem: nn.Module, features: int) -> None:
+    All the `blocks` reach a third of a second on each side, and the first alone one step.
+    """
+
+    def __init__(self, stem: nn.Module, features: int, blocks: int = len(DILATIONS)) -> None:
         super().__init__()
         self.stem = stem
-        self.blocks = nn.ModuleList(_block(dilation) for dilation in DILATIONS)
+        self.blocks = nn.ModuleList(_block(dilation) for dilation in DILATIONS[:blocks])
         self.dropout = nn.Dropout(DROPOUT)
         self.output = nn.Linear(CHANNELS, FRAMES_PER_STEP * features)
 

@@ -90,6 +90,7 @@ class HmmSettings(Record):
 
 class AudioSettings(Record):
     features: Literal["learned", "mfcc"]
+    context: Literal["wide", "narrow"] | None
     augment: bool
 
 

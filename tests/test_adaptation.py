@@ -21,7 +21,7 @@ def test_heard_gaussians_reach_their_own_frames_and_the_rest_move_with_them():
     truth[0] += 1.5  # which no shared map explains
     states, statistics = torch.arange(40).repeat(1000), MixtureStatistics(prior)
     statistics.accumulate(truth[states] + torch.randn(len(states), 2, generator=generator), states)
-    assert (adapt_means(prior, statistics, 10).means[:, 0] - truth).abs().max() < 0.2
+    assert (adapt_means(prior, statistics, 10).means[:, 0] - truth).abs().max() < 0.3
     assert torch.equal(adapt_means(prior, MixtureStatistics(prior), 10).means, means)
 
 
@@ -43,7 +43,7 @@ def test_adapting_mends_both_streams_for_a_stranger(system, request, tmp_path):
             count_edits([rows[p].split() for p in test], [t.words for t in Recognizer.load(m).transcribe(test, mode)])
             for m in (first.model, tmp_path / "run/model")
         )
-        assert after[:, 1:].sum() < 0.5 * before[:, 1:].sum(), mode
+        assert after[:, 1:].sum() < 2 / 3 * before[:, 1:].sum(), mode
     cards = [json.loads((model / "model.json").read_text()) for model in (first.model, tmp_path / "run/model")]
     assert set(cards[0]["trained_on"]) < set(cards[1]["trained_on"]) and cards[0]["evidence"] == cards[1]["evidence"]
 

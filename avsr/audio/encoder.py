@@ -29,11 +29,12 @@ class LogMels(nn.Module):
 class SoundEncoder(nn.Module):
     """Learned features, which hold up in noise, before the cepstra, which keep the fine detail of clean speech."""
 
-    def __init__(self, features: int = FEATURES) -> None:
+    def __init__(self, features: int = FEATURES, narrow: bool = False) -> None:
         super().__init__()
         self.spectra, self.cepstra = LogMels(), Cepstra()
         layers = convolution(1, 24, (5, 4), (2, 2), (2, 0)), convolution(24, 48, (5, 3), (2, 1), (2, 0))
-        self.encoder = Encoder(nn.Sequential(ChannelsLast(), *layers, dense(48 * BANDS // 4)), features)
+        stem = nn.Sequential(ChannelsLast(), *layers, dense(48 * BANDS // 4))
+        self.encoder = Encoder(stem, features, blocks=1) if narrow else Encoder(stem, features)
 
     def forward(self, sounds: Sequence[Tensor]) -> Tensor:
         """Sounds [samples] of any lengths to [frames, features + 30], one file after another."""

@@ -33,6 +33,7 @@ hmm:
 
 audio:
   features: learned # or mfcc
+  context: null # of the learned features: wide or narrow; null is wide if the transcripts repeat few words
   augment: true # false trains the audio model on clean audio only
 
 vision:

@@ -45,12 +45,12 @@ class GaussianMixtures(nn.Module):
         """Log-likelihoods [frames, states] of `frames` [frames, features], for all states or the listed ones."""
         coefficients = self.coefficients if states is None else self.coefficients[states]
         # With states innermost, the sum over components runs along whole vectors.
-        matrix = coefficients.permute(2, 1, 0).flatten(1) / math.log(2)
-        rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // matrix.shape[1])
+        matrix = coefficients.transpose(0, 1).flatten(0, 1) / math.log(2)
+        rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // len(matrix))
         shape = (self.weights.shape[1], len(coefficients))
-        return torch.cat(
-            [_sum_components((block @ matrix).unflatten(1, shape)) for block in powers(frames).split(rows)]
-        )
+        product = _onednn_linear if states is None and _suits_onednn(frames) else nn.functional.linear
+        blocks = powers(frames).split(rows)
+        return torch.cat([_sum_components(product(block, matrix).unflatten(1, shape)) for block in blocks])
 
 
 class MixtureStatistics:
@@ -100,6 +100,16 @@ def moments(sums: Tensor) -> tuple[Tensor, Tensor]:
 
 def variance_floor(sums: Tensor) -> Tensor:
     return VARIANCE_FLOOR * moments(sums.flatten(0, -2).sum(0))[1] + 1e-6
+
+
+def _suits_onednn(frames: Tensor) -> bool:
+    plain = frames.is_cpu and frames.dtype == torch.float32 and not frames.requires_grad
+    return plain and len(frames) > 0 and torch.backends.mkldnn.is_available()
+
+
+def _onednn_linear(rows: Tensor, matrix: Tensor) -> Tensor:
+    """Twice as fast as torch's usual product on an AMD CPU, but it passes no gradient."""
+    return torch.ops.mkldnn._linear_pointwise(rows, matrix, None, "none", [], "")
 
 
 def _sum_components(log2_densities: Tensor) -> Tensor:

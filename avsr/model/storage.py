@@ -95,7 +95,8 @@ def _assemble(folder: Path, card: Card) -> Model:
         """How many features the encoder there gives: none if there is no encoder."""
         return len(tensors.get(f"{prefix}.encoder.output.bias", ())) // FRAMES_PER_STEP
 
-    front_end = SoundEncoder(size) if (size := encoded("front_end")) else Cepstra()
+    narrow = not under("front_end.encoder.blocks.1.")
+    front_end = SoundEncoder(size, narrow) if (size := encoded("front_end")) else Cepstra()
     decoder = load_decoder(folder, tree, Transitions(**under("transitions.")))
     acoustics = Acoustics(decoder, front_end, GaussianMixtures(**under("audio.")))
     lips = stack = arbiter = None

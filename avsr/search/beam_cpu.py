@@ -19,6 +19,8 @@ from avsr.search.paths import BINS, REGAIN, Paths
 
 NO_ARC = np.uint32(2**32 - 1)  # the start token's
 ONE = np.uint32(1)  # unsigned indices spare Numba its test for negative ones
+# Counting references to the arrays costs several times the search itself, and the inner loops allocate nothing.
+UNCOUNTED = {"_nrt": False}
 Outcome = TypeVar("Outcome")
 
 
@@ -112,12 +114,12 @@ def _forward(graph: Arrays, scores: np.ndarray, width: np.float32, cap: int, can
     return tokens
 
 
-@numba.njit(cache=True, forceinline=True)
+@numba.njit(cache=True, forceinline=True, **UNCOUNTED)
 def node_of(graph: Arrays, arc: np.uint32) -> np.uint32:
     return np.uint32(START) if arc == NO_ARC else graph.target[arc]
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, **UNCOUNTED)
 def _emit(
     graph: Arrays, tokens: Tokens, start: int, end: int, heard: np.ndarray, beam: np.float32, candidates: Candidates
 ) -> tuple[np.uint32, np.float32]:
@@ -127,7 +129,9 @@ def _emit(
     count, best = np.uint32(0), np.float32(-np.inf)
     if start == end:
         return count, best
-    leader = start + tokens.score[start:end].argmax()
+    leader = start
+    for token in range(start, end):
+        leader = token if tokens.score[token] > tokens.score[leader] else leader
     for place in range(start - 1, end):
         token = leader if place < start else place  # first, so that the others meet a tight beam
         node, score = node_of(graph, tokens.arc[np.uint64(token)]), tokens.score[np.uint64(token)]
@@ -145,7 +149,7 @@ def _emit(
     return count, best
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, **UNCOUNTED)
 def _enter_nulls(
     graph: Arrays, tokens: Tokens, start: int, end: int, cutoff: np.float32, candidates: Candidates
 ) -> np.uint32:
@@ -163,7 +167,7 @@ def _enter_nulls(
     return count
 
 
-@numba.njit(cache=True, forceinline=True)
+@numba.njit(cache=True, forceinline=True, **UNCOUNTED)
 def _offer(
     slot: np.ndarray,
     nodes: np.ndarray,
@@ -203,9 +207,10 @@ def _keep(tokens: Tokens, end: int, candidates: Candidates, count: int, cutoff: 
         roomier = Tokens(tokens.first, np.empty(room, np.uint32), np.empty(room, np.float32))
         roomier.arc[:end], roomier.score[:end] = tokens.arc[:end], tokens.score[:end]
         tokens = roomier
+    (_, arcs, scores), (_, _, new_arcs, new_scores) = tokens, candidates
     for index in range(count):
-        tokens.arc[np.uint64(end)], tokens.score[np.uint64(end)] = candidates.arc[index], candidates.score[index]
-        end += candidates.score[index] >= cutoff
+        arcs[np.uint64(end)], scores[np.uint64(end)] = new_arcs[index], new_scores[index]
+        end += new_scores[index] >= cutoff
     return tokens, end
 
 
@@ -219,11 +224,7 @@ def _trace_back(graph: Arrays, tokens: Tokens, nodes: np.ndarray, words: np.ndar
     if partial:
         node, total = _best_ending(graph, tokens, False)
     while node != START:
-        arc, best = NO_ARC, -np.inf
-        for token in range(tokens.first[frame], tokens.first[frame + 1]):
-            rival, score = tokens.arc[token], tokens.score[token]
-            if node_of(graph, rival) == node and (score > best or (score == best and rival < arc)):
-                arc, best = rival, score
+        arc = _best_arc(graph, tokens, frame, node)
         if node < graph.nulls_from:
             frame -= 1
             nodes[frame] = node
@@ -234,7 +235,18 @@ def _trace_back(graph: Arrays, tokens: Tokens, nodes: np.ndarray, words: np.ndar
     return total, partial and total > -np.inf
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, **UNCOUNTED)
+def _best_arc(graph: Arrays, tokens: Tokens, frame: int, node: int) -> np.uint32:
+    """That of the node's best token in the frame."""
+    arc, best = NO_ARC, -np.inf
+    for token in range(np.uint64(tokens.first[frame]), np.uint64(tokens.first[frame + 1])):
+        rival, score = tokens.arc[token], tokens.score[token]
+        if node_of(graph, rival) == node and (score > best or (score == best and rival < arc)):
+            arc, best = rival, score
+    return arc
+
+
+@numba.njit(cache=True, **UNCOUNTED)
 def _best_ending(graph: Arrays, tokens: Tokens, finally_weighed: bool) -> tuple[int, np.float32]:
     best_node, best = START, np.float32(-np.inf)
     for token in range(tokens.first[-2], tokens.first[-1]):

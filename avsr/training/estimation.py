@@ -31,6 +31,7 @@ from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
 
 LEARNED_GAUSSIANS = 6000
+WELL_KNOWN = 20  # times that a word is spoken in training, on average
 log = logging.getLogger(__name__)
 
 
@@ -57,7 +58,7 @@ class Estimation:
     def run(self) -> Model:
         settings, start, decoder = self.settings, self.start, self._decoder()
         torch.manual_seed(settings.seed)
-        ears = SoundEncoder().to(self.device) if settings.audio.features == "learned" else None
+        ears = SoundEncoder(narrow=self._narrow).to(self.device) if settings.audio.features == "learned" else None
         eyes = LipEncoder() if settings.vision.features == "learned" and self.sees else None
         self._train_encoders(ears, eyes)
 
@@ -74,6 +75,14 @@ class Estimation:
         if model.arbiter:
             self._train_fusion(model, reframe=bool(eyes))
         return model
+
+    @property
+    def _narrow(self) -> bool:
+        """With a wide context an encoder learns whole words, which misleads it if most words will be new to it."""
+        if context := self.settings.audio.context:
+            return context == "narrow"
+        words = [word for recording in self.recordings for word in recording.utterance.words]
+        return len(words) < WELL_KNOWN * len(set(words))
 
     @property
     def _sizes(self) -> HmmSettings:

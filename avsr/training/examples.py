@@ -18,7 +18,7 @@ from avsr.training.batch import UNALIGNED, Batch
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
 PIECE_FRAMES = 900
-NOISY_COPIES = 2  # of the training set, for the Gaussians
+AMPLE_FRAMES = 360_000  # the Gaussians hear a smaller training set twice in noise, and a larger one once
 NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
 
 
@@ -113,7 +113,8 @@ def heard_by(
         recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
         return replace(batch, features=front_end([recording.samples for recording in recordings]))
 
-    return [hear(batch, turn) for turn in [*[spoiler] * NOISY_COPIES * bool(spoiler), None] for batch in batches]
+    copies = 0 if not spoiler else 2 if sum(len(batch.alignment) for batch in batches) < AMPLE_FRAMES else 1
+    return [hear(batch, turn) for turn in [*[spoiler] * copies, None] for batch in batches]
 
 
 def _draw(kinds: dict[str, float], chance: np.random.Generator) -> str:
