@@ -180,7 +180,7 @@ def test_pruning_keeps_what_matters():
 
 
 def test_the_content_tells_the_kind_of_language_model(tmp_path):
-    slots = read(tmp_path, "Turn | Switch\r\n\r\nthe |\r\nlight\r\n1 | 21\r\n")
+    slots = read(tmp_path, "Turn | Switch |\r\n|\r\nthe | <eps>\r\nlight\r\n1 | 21\r\n")
     assert [weight(slots, s) for s in ("turn light one", "switch the light one", "light one")] == [0, 0, None]
     assert "twenty one" in slots.words
     for listed in ("Yes\nno\n\nyes\n", "<eps> 0\nno 1\nyes 2\n#0 3\n<s> 4\n"):

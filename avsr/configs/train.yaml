@@ -61,7 +61,7 @@ learning:
 
 # Any argument of lightning.Trainer may be given as trainer.NAME=VALUE.
 trainer:
-  max_epochs: 32
+  max_epochs: 45
   log_every_n_steps: 10
 
 tuning:

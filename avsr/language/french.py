@@ -20,8 +20,8 @@ _LINKING = {
         pas mais jamais assez mieux suis sommes êtes avons avez allons allez étais bons bonnes grands grandes petits
         petites gros nombreux nombreuses nouveaux nouvelles derniers dernières premiers premières différents différentes
         états""",
-    "t": """est sont ont font vont était étaient serait soit peut peuvent doit doivent faut fait avait avaient tout quand
-        dont comment avant pendant grand petit second vingt cent""",
+    "t": """est sont ont font vont était étaient serait soit peut peuvent doit doivent faut fait avait avaient tout
+        quand dont comment avant pendant grand petit second vingt cent""",
     "n": "un on en mon ton son aucun bien rien",
     "p": "trop beaucoup",
 }

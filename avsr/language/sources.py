@@ -33,7 +33,8 @@ def read_grammar(path: Path, language: LanguageCode, settings: NGramSettings) ->
     elif not (lines := [line for line in map(str.strip, text.splitlines()) if line]):
         raise AvsrError(f"{path} is empty. Give lm= an ARPA file, a slot grammar, a word list or sentences.")
     elif 2 * sum("|" in line for line in lines) >= len(lines):
-        kind, grammar = "a slot grammar", Grammar.from_slots([list(map(spell, line.split("|"))) for line in lines])
+        slots = (list(filter(str.strip, line.split("|"))) for line in lines)  # <eps>, being a marker, is spelled ""
+        kind, grammar = "a slot grammar", Grammar.from_slots([list(map(spell, slot)) for slot in slots if slot])
     elif all(map(_LISTED.fullmatch, lines)):
         words = (word for word, *_ in map(str.split, lines) if not _KALDI_SYMBOL.fullmatch(word))
         kind, grammar = "a word list", Grammar.from_loop(list(filter(None, map(spell, words))))

@@ -13,9 +13,10 @@ from avsr.language.grammar import Grammar
 from avsr.model.language import Language
 from avsr.model.modes import Point
 from avsr.model.words import Alternative, FoundWords
-from avsr.search import Graph, Paths, best_paths
+from avsr.search import Graph, best_paths
 from avsr.settings import Beam
 
+QUICKENING = 5
 KEPT_GRAPHS = 3  # with different word penalties
 
 
@@ -46,6 +47,11 @@ class Decoder:
         """On the CPU."""
         return self.compile(self.language.grammar)
 
+    @property
+    def quick_beam(self) -> Beam:
+        """For training, which searches dev hundreds of times, and often at weights that no beam could save."""
+        return Beam(width=self.beam.width, tokens=max(1, self.beam.tokens // QUICKENING))
+
     def compile(self, grammar: Grammar) -> Graph:
         from avsr.language.compiler import compile_graph  # a saved model has its graph, and needs no OpenFst
 
@@ -63,11 +69,14 @@ class Decoder:
 
     def sentences(self, terms: Terms, point: Point) -> list[list[str]]:
         """Each recording's words and nothing more, for trying many points."""
-        return list(map(self._spell, self._best(terms.weighted(point), terms.lengths, point)[1].sentences()))
+        graph = self.graph_on(terms.heard.device, point.word_penalty)
+        return list(
+            map(self._spell, best_paths(graph, terms.weighted(point), terms.lengths, self.quick_beam).sentences())
+        )
 
     def search(self, terms: Terms, point: Point) -> FoundWords:
-        scores = terms.weighted(point)
-        graph, paths = self._best(scores, terms.lengths, point)
+        scores, graph = terms.weighted(point), self.graph_on(terms.heard.device, point.word_penalty)
+        paths = best_paths(graph, scores, terms.lengths, self.beam)
         return FoundWords.on(paths, graph, scores, self.phoneme_of_state, list(map(self._spell, paths.sentences())))
 
     def align(self, terms: Terms, point: Point, sentences: Sequence[Sequence[str]]) -> FoundWords:
@@ -89,10 +98,6 @@ class Decoder:
                 scores.setdefault(" ".join(self._spell(words)), round(score * point.lm_weight, 3))
             lists.append(tuple(Alternative(*rival) for rival in scores.items()))
         return lists
-
-    def _best(self, scores: Tensor, lengths: Tensor, point: Point) -> tuple[Graph, Paths]:
-        graph = self.graph_on(scores.device, point.word_penalty)
-        return graph, best_paths(graph, scores, lengths, self.beam)
 
     def _spell(self, numbers: Iterable[int]) -> list[str]:
         return [word for number in numbers for word in self.language.grammar.words[number].split()]

@@ -117,6 +117,7 @@ class Trainers:
             "enable_progress_bar": False,
             "enable_model_summary": False,
             "num_sanity_val_steps": 0,
+            "precision": "bf16-mixed" if self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else 32,
         }
         with quiet_lightning():
             trainer = lightning.Trainer(**placement(self.device) | defaults | options, callbacks=callbacks)

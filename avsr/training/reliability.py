@@ -85,7 +85,7 @@ class ReliabilityStage(Descent):
 
         decoder = self.model.decoder
         lead = (
-            (best_score(decoder.graph_on(self.device), decoder.beam) - best_score(batch.right))
+            (best_score(decoder.graph_on(self.device), decoder.quick_beam) - best_score(batch.right))
             .nan_to_num(0, 0, 0)
             .relu()
         )

@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle
+from collections.abc import Iterable, Sequence
+from itertools import cycle, product
 from statistics import median
 
 import numpy as np
@@ -42,29 +42,26 @@ def tune(
         turns = cycle(levels)
         return [model.score([r.with_noise(babble, next(turns)) for r in batch], model.modes) for batch in dev]
 
-    def in_turn(description: str, step: int = 1) -> Iterator[float]:
-        return iter(progress(snrs[::step], description, unit="SNR"))
-
     points: dict[float, dict[Mode, Point]] = defaultdict(dict)
     fewest: dict[float, dict[Mode, int]] = defaultdict(dict)
     tables: dict[Mode, list[np.ndarray]] = defaultdict(list)
     places: dict[Mode, Place] = {}
     contrasts, edges = {}, []
-    for snr in in_turn("Tuning on dev"):
-        scores = heard_at([snr])
-        contrasts[snr] = median(recording.contrast for batch in scores for recording in batch.recordings)
-        for mode, grid in grids.items():
-            if mode in places and not MODES[mode].hears:
-                points[snr][mode], fewest[snr][mode] = points[snrs[0]][mode], fewest[snrs[0]][mode]
-                continue
-            errors = errors_on(model, scores, references, mode)
-            if mode in blind:
-                tables[mode].append(grid.table(errors))
-                continue
-            places[mode] = grid.search(errors, near=places.get(mode))
-            points[snr][mode] = grid.point(places[mode])
-            fewest[snr][mode] = errors(points[snr][mode])
-            edges += [f"{mode} at {snr_label(snr)}"] * grid.on_edge(errors, places[mode])
+    for snr, (mode, grid) in progress(list(product(snrs, grids.items())), "Tuning on dev", unit="mode"):
+        if snr not in contrasts:
+            scores = heard_at([snr])
+            contrasts[snr] = median(recording.contrast for batch in scores for recording in batch.recordings)
+        if mode in places and not MODES[mode].hears:
+            points[snr][mode], fewest[snr][mode] = points[snrs[0]][mode], fewest[snrs[0]][mode]
+            continue
+        errors = errors_on(model, scores, references, mode)
+        if mode in blind:
+            tables[mode].append(grid.table(errors))
+            continue
+        places[mode] = grid.search(errors, near=places.get(mode))
+        points[snr][mode] = grid.point(places[mode])
+        fewest[snr][mode] = errors(points[snr][mode])
+        edges += [f"{mode} at {snr_label(snr)}"] * grid.on_edge(errors, places[mode])
     if edges:
         log.info("The best weights are on the edge of tuning.lambda_a or tuning.lambda_v for %s.", some_of(edges))
 
@@ -76,7 +73,7 @@ def tune(
             points[snr][mode] = point
 
     calibrations = {mode: Calibration() for mode in model.modes}
-    for snr in in_turn("Calibrating confidences", step=2 if len(snrs) > 4 else 1):
+    for snr in progress(snrs[:: 2 if len(snrs) > 4 else 1], "Calibrating confidences", unit="SNR"):
         scores = heard_at([snr])
         for mode, calibration in calibrations.items():
             calibration.add(model, scores, references, points[snr][mode])
