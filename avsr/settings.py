@@ -53,7 +53,7 @@ class Beam(Record):
     """What a search of a large graph keeps at each frame."""
 
     width: Positive = 13.0  # below the best token, in the graph's log weights
-    tokens: Annotated[int, Field(ge=1, le=10**7)] = 4000
+    tokens: Annotated[int, Field(ge=1, le=100_000)] = 4000
 
 
 class NGramSettings(Record):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import read_pictures, run, write_video
+from helpers import read_pictures, run, write_video, write_wav
 from scipy.signal import resample_poly
 
 from avsr import Recognizer
@@ -46,6 +46,13 @@ def test_adapting_mends_both_streams_for_a_stranger(system, request, tmp_path):
         assert after[:, 1:].sum() < 2 / 3 * before[:, 1:].sum(), mode
     cards = [json.loads((model / "model.json").read_text()) for model in (first.model, tmp_path / "run/model")]
     assert set(cards[0]["trained_on"]) < set(cards[1]["trained_on"]) and cards[0]["evidence"] == cards[1]["evidence"]
+
+
+def test_a_model_that_reads_lips_is_not_adapted_on_sound_alone(demo, tmp_path):
+    rows = [f"{write_wav(tmp_path / f'{n}.wav', np.ones(9) / 2)}\tone" for n in range(12)]
+    (tmp_path / "m.tsv").write_text("\n".join(["path\ttext", *rows]))
+    options = f"init={demo.model}", "corpus=manifest", "corpus.path=m.tsv"
+    assert "needs video" in run("train", *options, cwd=tmp_path, fails=True).stderr
 
 
 def test_adapting_never_replaces_its_own_start(demo):

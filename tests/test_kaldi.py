@@ -43,7 +43,7 @@ def test_a_command_is_refused_and_never_run(tmp_path):
         ({"text": "a x\na y"}, r"text, line 2: 'a' is listed twice"),
         ({"text": "a x\nb y"}, r"wav\.scp has no line for b"),
         ({"text": ""}, r"text has no line for a"),
-        ({"segments": "a a 1"}, "segments, line 1: this is not"),
+        ({"segments": "a a 1"}, "segments, line 1: write `utterance"),
         ({"segments": "a a 2 1"}, "before it ends"),
         ({"segments": "a other 1 2"}, "no recording 'other'"),
     ],

@@ -29,6 +29,13 @@ from avsr.settings import NGramSettings
         ("en", "1,908 or 3.14", "one thousand nine hundred and eight or three point one four"),
         ("en", "the 1980s", "the nineteen eighties"),
         ("en", "$1, £20 and 5 % of 007", "one dollar twenty pounds and five percent of zero zero seven"),
+        ("en", "In 2020 $5 million, or $1.50", "in twenty twenty five million dollars or one dollar fifty"),
+        ("en", "!SIL 3:00 ++um++ to 4:05 {laugh}", "three o'clock to four oh five"),
+        (
+            "fr",
+            "Le 80e, les 1ers, le 2nd, 21h30",
+            "le quatre vingtième les premiers le second vingt et une heures trente",
+        ),
         ("en", "नमस्ते!", "नमस्ते"),
         ("fr", "L’homme qu'il a vu aujourd’hui, jusqu’à l’Œuvre", "l' homme qu' il a vu aujourd'hui jusqu' à l' œuvre"),
         ("fr", "Va-t-il ? « Oeuvre » de l' ami, quelqu'un", "va t il œuvre de l' ami quelqu' un"),
@@ -68,7 +75,8 @@ def test_guesses_are_in_the_lexicons_own_alphabet():
 
 
 def test_english_needs_no_lexicon_and_only_words_with_no_entry_are_guessed():
-    lexicon, guessed = pronounce(["cat", "zorblat", "dog"], {"dog": [("D", "AA", "G")]}, "en")
+    given = {"dog": [("D", "AA", "G")], "about": [("AX", "B", "AW", "T")]}  # one odd symbol changes nothing
+    lexicon, guessed = pronounce(["cat", "zorblat", "dog", "中文"], given, "en")
     assert guessed == {"zorblat": [("Z", "AO", "R", "B", "L", "AE", "T")]}
     assert lexicon == guessed | {"cat": [("K", "AE", "T")], "dog": [("D", "AA", "G")]}
 
@@ -82,12 +90,13 @@ def test_nothing_is_guessed_from_a_lexicon_of_another_language():
 
 def test_french_needs_no_lexicon_and_has_elision_and_liaison():
     assert len(set(french.PHONEMES)) == 36
-    lexicon, _ = pronounce(["l'", "qu'", "c'", "huit", "agneau", "les", "un", "chat"], {}, "fr")
+    lexicon, _ = pronounce(["l'", "qu'", "c'", "huile", "y", "agneau", "les", "un", "chat"], {}, "fr")
     assert {word: list(map(" ".join, ways)) for word, ways in lexicon.items()} == {
         "l'": ["l"],
         "qu'": ["k"],
         "c'": ["s"],
-        "huit": ["ɥ i t"],
+        "huile": ["ɥ i l"],
+        "y": ["i"],
         "agneau": ["a ɲ o"],
         "les": ["l e", "l e z ‿"],
         "un": ["œ̃", "œ̃ n ‿"],

@@ -137,6 +137,13 @@ def test_a_broken_language_model_is_named(text, message, tmp_path):
         read(tmp_path, text)
 
 
+def test_an_impossible_back_off_leaves_no_step():
+    grammar = parse_arpa(
+        ARPA.replace("no -0.3", "no -inf").replace("-0.2 no </s>\n", "").replace("2=3", "2=2"), ""
+    ).grammar()
+    assert np.isfinite(grammar.steps.weight).all() and weight(grammar, "no") is None and weight(grammar, "yes")
+
+
 def test_kneser_ney_against_its_definition():
     text = random_text(random.Random(0), 120, words=26)
     marked = [("<s>", *words, "</s>") for words in text]
@@ -183,6 +190,8 @@ def test_the_content_tells_the_kind_of_language_model(tmp_path):
     slots = read(tmp_path, "Turn | Switch |\r\n|\r\nthe | <eps>\r\nlight\r\n1 | 21\r\n")
     assert [weight(slots, s) for s in ("turn light one", "switch the light one", "light one")] == [0, 0, None]
     assert "twenty one" in slots.words
+    assert weight(read(tmp_path, "# commands\nplease\nturn\non|off\nlight"), "please turn on light") == 0
+    assert "five" in read(tmp_path, "channel 1\nvolume 5").words
     for listed in ("Yes\nno\n\nyes\n", "<eps> 0\nno 1\nyes 2\n#0 3\n<s> 4\n"):
         assert weight(read(tmp_path, listed), "no no yes") == pytest.approx(3 * math.log(0.5))
     text = read(tmp_path, "L’ami a 2 chats. Le chat dort | rêve.\nLe chat mange.\nIl dort.", language="fr")

@@ -88,7 +88,7 @@ def _segment(row: _Row, files: dict[str, Path]) -> tuple[Path, Span]:
         recording, start, end = row.value.split()
         span = Span(float(start), math.inf if float(end) == -1 else float(end))
     except ValueError:
-        raise AvsrError(f"{row.where}: this is not `utterance recording start end`. Mend the line.") from None
+        raise AvsrError(f"{row.where}: write `utterance recording start end`, with no channel.") from None
     if recording not in files:
         raise AvsrError(f"{row.where}: wav.scp has no recording '{recording}'. Add it, or remove the line.")
     if not 0 <= span.start < span.end:

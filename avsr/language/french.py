@@ -14,6 +14,15 @@ _NEAREST = {
     **{"θ": "s", "ð": "z", "tʃ": "t ʃ", "dʒ": "d ʒ", "ts": "t s", "ʔ": "", "h": "", "ʌ": "œ", "ɜ": "œ"},
     **{"aɪ": "a j", "aʊ": "a u", "eɪ": "ɛ", "oʊ": "o", "əʊ": "o", "ɔɪ": "ɔ j", "ɒ": "ɔ"},
 }
+# Words that eSpeak, given them alone, says otherwise than a sentence would, or in only one of their ways.
+IRREGULAR = {
+    word: [tuple(way.split()) for way in ways.split(",")]
+    for word, ways in {
+        **{"y": "i", "t": "t, t e", "c'": "s", "as": "a, a s", "est": "ɛ, e, ɛ s t", "fils": "f i s, f i l"},
+        **{"cinq": "s ɛ̃ k, s ɛ̃", "six": "s i s, s i", "huit": "ɥ i t, ɥ i", "dix": "d i s, d i"},
+        **{"tous": "t u, t u s", "plus": "p l y, p l y s", "vingt": "v ɛ̃, v ɛ̃ t", "eu": "y", "eue": "y", "eus": "y"},
+    }.items()
+}
 _LINKING = {
     "z": """les des ces mes tes ses nos vos leurs aux nous vous ils elles quels quelles quelques plusieurs certains
         certaines tous toutes autres mêmes deux trois six dix vingts cents dans chez sans sous dès après très plus moins

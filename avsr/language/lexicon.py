@@ -1,11 +1,12 @@
 """Pronunciations, as CMUdict, Kaldi and the Montreal Forced Aligner write them."""
 
+import logging
 import re
 import unicodedata
 from functools import cache
 from pathlib import Path
 
-from avsr.errors import AvsrError
+from avsr.errors import AvsrError, some_of
 from avsr.files import read_text
 from avsr.language import french
 from avsr.language.text import fold, split_words
@@ -19,11 +20,15 @@ _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _STRESS = re.compile(r"\b(A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]\b")
 _IPA_STRESS = re.compile(r"[ˈˌ]|(?<!\S)\.(?!\S)")
 _PROBABILITIES = re.compile(r"^((\d+\.\d*|[01]|\d(\.\d+)?e-\d+)\s+)+")
-_NOT_A_WORD = re.compile(r"<.*>|\[.*\]|!sil")
+log = logging.getLogger(__name__)
 
 
 def read_lexicon(path: Path, language: LanguageCode = "en") -> Lexicon:
-    if not (lexicon := parse_lexicon(read_text(path), str(path), language)):
+    ignored: list[str] = []
+    lexicon = parse_lexicon(read_text(path), str(path), language, ignored)
+    if ignored:
+        log.info("Not used from %s, where each part needs an entry of its own: %s.", path, some_of(ignored))
+    if not lexicon:
         raise AvsrError(f"{path} has no pronunciations. Write a word and its phonemes on each line.")
     return lexicon
 
@@ -35,10 +40,11 @@ def english_lexicon() -> Lexicon:
     return parse_lexicon(cmudict.dict_string(), "CMUdict")
 
 
-def parse_lexicon(text: str, name: str, language: LanguageCode = "en") -> Lexicon:
+def parse_lexicon(text: str, name: str, language: LanguageCode = "en", ignored: list[str] | None = None) -> Lexicon:
     """Lines of `word PHONEME…`. Marks like `(2)`, stress and pronunciation probabilities are dropped.
 
-    An entry such as `students'` serves for its normal spelling, unless that has an entry of its own.
+    An entry such as `students'` serves for its normal spelling, unless that has an entry of its own. One that is
+    several words, such as `sit-in`, goes to `ignored`.
     """
     own: Lexicon = {}
     borrowed: Lexicon = {}
@@ -50,7 +56,9 @@ def parse_lexicon(text: str, name: str, language: LanguageCode = "en") -> Lexico
             raise AvsrError(f"{name}, line {number}: '{fields[0]}' has no phonemes. Write them after it, with spaces.")
         word, way = fold(_VARIANT.sub("", fields[0].strip())), _parse_way(fields[1].strip(), language)
         words = (word,) if word.isascii() and word.isalpha() and language != "fr" else split_words(word, language)
-        if len(words) == 1 and way and not _NOT_A_WORD.fullmatch(word):
+        if len(words) > 1 and ignored is not None:
+            ignored.append(word)
+        elif len(words) == 1 and way:
             ways = (own if words[0] == word else borrowed).setdefault(words[0], [])
             ways += [way] * (way not in ways)
     return borrowed | own

@@ -95,11 +95,11 @@ class NGram:
             grams = self.grams(length)
             source, word = states[length - 1][order.key // len(self.words)], grams[:, -1]
             final[source[word == end]] = order.log_probability[word == end]
-            taken = spoken[word] & (order.log_probability > -np.inf)
+            taken = spoken[word]
             target, weight = state_after(grams[taken])
             parts.append((source[taken], target, order.log_probability[taken] + weight, label[word[taken]]))
             if length < len(states):
-                backs = (states[length][:-1] != ABSENT) & (order.backoff > -np.inf)
+                backs = states[length][:-1] != ABSENT
                 target, weight = state_after(grams[backs, 1:])
                 parts.append(
                     (states[length][:-1][backs], target, order.backoff[backs] + weight, np.full(len(target), NO_WORD))
@@ -110,4 +110,6 @@ class NGram:
         copied, final[0] = source == start, final[start] + opening
         source, target = np.append(source, np.zeros(copied.sum())), np.append(target, target[copied])
         weight, word = np.append(weight, weight[copied] + opening), np.append(word, word[copied])
-        return Grammar(tuple(filter(None, spellings)), Arcs.narrowed(source, target, weight, word), final)
+        possible = weight > -np.inf  # OpenFst never finishes with any other
+        steps = Arcs.narrowed(*(array[possible] for array in (source, target, weight, word)))
+        return Grammar(tuple(filter(None, spellings)), steps, final)

@@ -1,6 +1,7 @@
 """A pronunciation for every word: from the user's lexicon, the language's own, or the word's spelling."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -13,9 +14,10 @@ from avsr.settings import LanguageCode
 ARPABET = frozenset(
     "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH".split()  # noqa: SIM905
 )
-FOREIGN_SHARE = 0.02  # of a lexicon's pronunciations, that may have other symbols than its alphabet's
+NATIVE_SHARE = 0.85  # of a lexicon's symbols, for it to count as written in an alphabet
 EXAMPLES = 4000  # words from which to learn how a lexicon writes eSpeak's phonemes
 MIN_AGREEMENT = 0.6  # of the phonemes of those; below it, the lexicon is of another language
+_LATIN = re.compile("[a-z'ß-ɏḀ-ỿ]+")
 
 
 class Pronounced(NamedTuple):
@@ -37,17 +39,22 @@ def pronounce(words: Collection[str], given: Lexicon, language: LanguageCode) ->
 
 
 def _is_written_in(lexicon: Lexicon, alphabet: Iterable[str]) -> bool:
-    symbols = {*alphabet, french.LINK}
-    fits = [symbols.issuperset(way) for ways in lexicon.values() for way in ways]
-    return fits.count(False) <= FOREIGN_SHARE * len(fits)
+    counts = Counter(symbol for ways in lexicon.values() for way in ways for symbol in way)
+    return sum(counts[symbol] for symbol in {*alphabet, french.LINK}) >= NATIVE_SHARE * counts.total()
 
 
 def _guess(words: Iterable[str], known: Lexicon, language: LanguageCode) -> Lexicon:
-    guesses = _by_rule(words, language)
-    if not (language == "fr" and _is_written_in(known, french.PHONEMES)):
-        symbol = _learn_symbols(known, language)
-        guesses = {w: tuple(map(symbol.__getitem__, way)) for w, way in guesses.items() if symbol.keys() >= set(way)}
-    return {word: [way] for word, way in guesses.items() if way}
+    spellable = filter(_LATIN.fullmatch, words)  # eSpeak would read out the names of other letters
+    irregular = french.IRREGULAR if language == "fr" else {}
+    guesses = {word: irregular.get(word, [way]) for word, way in _by_rule(spellable, language).items() if way}
+    if language == "fr" and _is_written_in(known, french.PHONEMES):
+        return guesses
+    symbol = _learn_symbols(known, language)
+    return {
+        word: [tuple(symbol[phoneme] for phoneme in way) for way in ways]
+        for word, ways in guesses.items()
+        if all(symbol.keys() >= set(way) for way in ways)
+    }
 
 
 def _by_rule(words: Iterable[str], language: LanguageCode) -> dict[str, Way]:
@@ -60,8 +67,7 @@ def _by_rule(words: Iterable[str], language: LanguageCode) -> dict[str, Way]:
 
 
 def _in_french(word: str, sounds: Way) -> Way:
-    if word.endswith("'"):
-        sounds = ("s",) if word == "c'" else sounds[:-1]
+    sounds = sounds[:-1] if word.endswith("'") else sounds
     row = " ".join(phoneme for phoneme in french.regular(sounds) if phoneme in french.PHONEMES)
     return tuple(row.replace("y i", "ɥ i").replace("n j", "ɲ", word.count("gn")).split())
 

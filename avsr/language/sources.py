@@ -14,8 +14,7 @@ from avsr.progress import progress
 from avsr.settings import LanguageCode, NGramSettings
 
 _ARPA = re.compile(r"^\s*\\(data\\|1-grams:)\s*$", re.MULTILINE)
-_LISTED = re.compile(r"\S+(\s+\d+)?")  # Kaldi's words.txt numbers its words
-_KALDI_SYMBOL = re.compile(r"#\d+|!sil", re.IGNORECASE)
+_KALDI_SYMBOL = re.compile(r"#\d+")
 _SENTENCE_END = re.compile(r"(?<=\w{3}[.!?…])\s+(?=[A-ZÀ-Ý])")
 log = logging.getLogger(__name__)
 
@@ -30,12 +29,12 @@ def read_grammar(path: Path, language: LanguageCode, settings: NGramSettings) ->
     if ".arpa" in path.suffixes or _ARPA.search(text):
         ngram = parse_arpa(text, str(path))
         kind, grammar = f"an ARPA model of order {len(ngram.orders)}", ngram.grammar(spell)
-    elif not (lines := [line for line in map(str.strip, text.splitlines()) if line]):
+    elif not (lines := [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("# ")]):
         raise AvsrError(f"{path} is empty. Give lm= an ARPA file, a slot grammar, a word list or sentences.")
-    elif 2 * sum("|" in line for line in lines) >= len(lines):
+    elif _are_slots(lines):
         slots = (list(filter(str.strip, line.split("|"))) for line in lines)  # <eps>, being a marker, is spelled ""
         kind, grammar = "a slot grammar", Grammar.from_slots([list(map(spell, slot)) for slot in slots if slot])
-    elif all(map(_LISTED.fullmatch, lines)):
+    elif _are_words(lines):
         words = (word for word, *_ in map(str.split, lines) if not _KALDI_SYMBOL.fullmatch(word))
         kind, grammar = "a word list", Grammar.from_loop(list(filter(None, map(spell, words))))
     else:
@@ -51,3 +50,15 @@ def read_grammar(path: Path, language: LanguageCode, settings: NGramSettings) ->
         raise AvsrError(f"{path} has no words. Give lm= an ARPA file, a slot grammar, a word list or sentences.")
     log.info("Read %s as %s, with %s words.", path, kind, f"{len(grammar.words):,}")
     return grammar
+
+
+def _are_slots(lines: list[str]) -> bool:
+    """Running text may have a stray bar, but then its other lines are many and long."""
+    fixed = [line for line in lines if "|" not in line]
+    return 2 * len(fixed) <= len(lines) or (len(fixed) < len(lines) and all(len(line.split()) <= 3 for line in fixed))
+
+
+def _are_words(lines: list[str]) -> bool:
+    """One a line, or each with a number as in Kaldi's words.txt, whose first is <eps>."""
+    columns = 2 if lines[0].split() == ["<eps>", "0"] else 1
+    return all(len(line.split()) == columns for line in lines)

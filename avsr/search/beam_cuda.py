@@ -18,6 +18,7 @@ from avsr.search.paths import BINS, REGAIN, Paths
 BLOCK = 512
 WARPS = 8
 LAUNCH_BYTES = 2**32
+MAX_TOKENS = 2**30  # of one utterance, so that they are counted in 32 bits
 ROOM = 2  # times the cap, for a frame's tokens on average: null nodes' tokens are not capped
 EMPTY = tl.constexpr(-(2**63))
 INFINITY = tl.constexpr(float("inf"))
@@ -26,7 +27,7 @@ LAST = tl.constexpr(2**31 - 1)
 
 def search(graph: Graph, scores: Tensor, paths: Paths, utterances: Sequence[int], widths: Tensor, cap: int) -> None:
     nodes, frames = len(graph.final), paths.first_frame.diff().cpu() + 2
-    room = frames * min(ROOM * cap + BLOCK, nodes * (1 + int(graph.null_depth)))
+    room = (frames * min(ROOM * cap + BLOCK, nodes * (1 + int(graph.null_depth)))).clamp(max=MAX_TOKENS)
     chosen = torch.zeros_like(paths.partial).index_fill(0, torch.tensor(utterances, device=scores.device), True)
     again = chosen.repeat_interleave(paths.first_frame.diff())
     paths.node.masked_fill_(again, -1)

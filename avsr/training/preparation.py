@@ -48,7 +48,7 @@ def prepare_language(corpus: Corpus, code: LanguageCode, settings: TrainSettings
         grammar = read_grammar(settings.lm, code, settings.ngram)
     else:
         grammar = corpus.grammar or estimate_ngram((u.words for u in training), settings.ngram).grammar()
-    lexicon, guessed = pronounce(spoken_words(corpus) | grammar.vocabulary, given, code)
+    lexicon, guessed = pronounce(spoken_words(corpus) | grammar.vocabulary | given.keys(), given, code)
     refuse_unknown_words(training, lexicon, f"{settings.lexicon or 'The lexicon'} has no pronunciation for")
     phonemes = {phoneme for u in training for word in u.words for way in lexicon[word] for phoneme in way} - {LINK}
     return Language(code, (SILENCE_NAME, *sorted(phonemes)), (), lexicon, tuple(guessed), grammar).without(())

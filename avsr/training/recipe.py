@@ -60,6 +60,8 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         language = prepare_language(corpus, code, settings)
     augmented = initial.card.augmented if initial else settings.audio.augment
     reader = Reader(framing if check_files(corpus) else None, corpus.mouth_only, settings.cache, device)
+    if initial and initial.model.lips and not reader.framing:
+        raise AvsrError(f"{settings.init} reads lips too, so adapting it needs video. Give recordings that have it.")
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
     tuning_babble = testing_babble = None
     if snrs != [CLEAN] or settings.descends or augmented:
