@@ -210,7 +210,7 @@ class Recognizer:
         """A transcript with its weights but no words yet. A fused mode makes do with one stream if it must."""
         if recording.error:
             return Transcript(recording.id, error=recording.error)
-        point, snr = self.tuning.choose(fusion, recording.contrast)
+        point, snr = self.tuning.choose(fusion, recording.contrast, recording.spread)
         makeup = MODES[point.mode]
         lacks_audio, lacks_video = makeup.hears and not recording.heard, makeup.sees and not recording.seen
         if not (lacks_audio or lacks_video):
@@ -220,7 +220,7 @@ class Recognizer:
         if fusion.mode not in ("audio", "video") and (recording.heard or recording.seen):
             only = {"mode": "audio" if recording.heard else "video", "lambda_a": None, "lambda_v": None}
             alone = fusion.model_copy(update=only)
-            point, snr = self.tuning.choose(alone, recording.contrast)
+            point, snr = self.tuning.choose(alone, recording.contrast, recording.spread)
             return Transcript(recording.id, point=point, snr=snr, missing="video" if recording.heard else "audio")
         lacks = " and ".join(["no sound"] * lacks_audio + ["no face"] * lacks_video)
         remedy = "Use another fusion mode, or mouth_only=true for a close-up" if lacks_video else "Check the recording"

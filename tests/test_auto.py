@@ -95,6 +95,12 @@ def test_words_have_times_on_the_files_clock(learned, clips, tmp_path):
     assert (edges[0], edges[-1]) == pytest.approx((loud[0], loud[-1]), abs=0.12)
 
 
+def test_the_snr_is_estimated_without_a_pause(recognizer, clips, tmp_path):
+    speech = [samples[np.convolve(np.abs(samples), np.ones(320), "same") > 3] for _, samples, _ in clips[:6]]
+    files = [write_wav(tmp_path / f"{n}.wav", samples) for n, samples in enumerate(speech)]
+    assert [transcript.snr for transcript in recognizer.transcribe(files, "audio")] == [np.inf] * 6
+
+
 def test_wrong_words_get_lower_confidences(recognizer, clips, tmp_path):
     files = [write_video(tmp_path / f"{n}.mkv", p, samples=hissing(s, -12)) for n, (p, s, _) in enumerate(clips)]
     files += [write_video(tmp_path / f"{n}c.mkv", p, samples=s) for n, (p, s, _) in enumerate(clips)]

@@ -26,7 +26,7 @@ noise:
 
 hmm:
   tied_states: null # at most; null grows with the corpus, from 400
-  components: null # Gaussians a state, at most; null is 10, or down to 5 for many states on learned features
+  components: null # Gaussians a state, at most; null is 10, or up to 16 for a large corpus in noise
   monophone_passes: 12
   triphone_passes: 16
   transition_scale: 0.1

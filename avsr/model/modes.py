@@ -50,6 +50,7 @@ class Condition(Record):
 
     snr: Snr
     contrast: float  # the median of `audio.noise.contrast` at this SNR
+    spread: float | None = None  # and of `Scored.spread`, which tells SNRs apart better if the model has heard noise
     best: Mode
     points: dict[Mode, Point]
 
@@ -58,13 +59,15 @@ class Tuning(Record):
     conditions: tuple[Condition, ...]
     calibrations: dict[Mode, tuple[float, float, float]] = Field(default_factory=dict)  # of word confidences
 
-    def choose(self, fusion: Fusion, contrast: float) -> tuple[Point, float]:
+    def choose(self, fusion: Fusion, contrast: float, spread: float) -> tuple[Point, float]:
         """Fill in what `fusion` leaves open for a file. Also returns the SNR whose tuning was used."""
         tuned = [condition for condition in self.conditions if fusion.mode in (None, *condition.points)]
         if isinstance(fusion.snr, float):
             top = max((condition.snr for condition in tuned if condition.snr != CLEAN), default=0) + CLEAN_LEAD
             snr = min(fusion.snr, top)
             nearest = min(tuned, key=lambda condition: abs(min(condition.snr, top) - snr))
+        elif all(condition.spread for condition in tuned):
+            nearest = min(tuned, key=lambda condition: abs((condition.spread or 0) - spread))
         else:
             nearest = min(tuned, key=lambda condition: abs(condition.contrast - contrast))
 
@@ -77,8 +80,8 @@ class Tuning(Record):
     def updated(self, found: Condition) -> Self:
         """With `found` as the best at its SNR. Other modes' weights there are kept."""
         conditions = {condition.snr: condition for condition in self.conditions}
-        kept = conditions[found.snr].points if found.snr in conditions else {}
-        conditions[found.snr] = found.model_copy(update={"points": kept | found.points})
+        old = conditions.get(found.snr, found)
+        conditions[found.snr] = found.model_copy(update={"points": old.points | found.points, "spread": old.spread})
         return self.model_copy(
             update={"conditions": tuple(conditions[snr] for snr in sorted(conditions, reverse=True))}
         )

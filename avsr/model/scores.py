@@ -24,6 +24,7 @@ class Scored(Record):
     heard: bool
     seen: bool
     contrast: float
+    spread: float  # of the audio's log-likelihoods
     lag: int  # frames by which the video is late
     error: str | None
 

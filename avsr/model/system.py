@@ -17,6 +17,7 @@ from avsr.model.lips import VISUAL_STREAMS, LipReader, stacked
 from avsr.model.modes import MODES, PAPER_MODES
 from avsr.model.scores import Scored, Scores
 from avsr.recording import Recording
+from avsr.search.paths import spreads
 from avsr.settings import Mode
 from avsr.spans import Spans
 from avsr.vision.mouths import Framing
@@ -90,7 +91,8 @@ class Model(nn.Module):
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
                 streams["stack"] = self.stack(stacked(features, _in_step(streams, spans, lags)["components"]))
-        return Scores([_describe(*pair) for pair in zip(recordings, lags.tolist(), strict=True)], streams)
+        facts = zip(recordings, lags.tolist(), spreads(streams["audio"], spans.lengths).tolist(), strict=True)
+        return Scores([_describe(*row) for row in facts], streams)
 
     def evidence(self, scores: Scores, mode: Mode) -> Evidence:
         makeup, streams = MODES[mode], scores.streams
@@ -129,7 +131,7 @@ def _in_step(streams: dict[str, Tensor], spans: Spans, lags: Tensor) -> dict[str
     return streams | moved | {"face": moved["face"] * inside}
 
 
-def _describe(recording: Recording, lag: int) -> Scored:
+def _describe(recording: Recording, lag: int, spread: float) -> Scored:
     times = recording.times
     return Scored(
         id=recording.utterance.id,
@@ -139,6 +141,7 @@ def _describe(recording: Recording, lag: int) -> Scored:
         heard=recording.sound is not None,
         seen=recording.mouths is not None,
         contrast=contrast(recording.sound.samples) if recording.sound else 0.0,
+        spread=spread,
         lag=lag if recording.sound and recording.mouths else 0,
         error=recording.error,
     )

@@ -43,9 +43,11 @@ class Candidates(NamedTuple):
     """
 
     slot: np.ndarray  # [nodes]
-    node: np.ndarray  # [nodes] as the rest, of which only the first few are in use
+    node: np.ndarray  # of this and the rest, only the first few are in use
     arc: np.ndarray
     score: np.ndarray
+    offered_arc: np.ndarray  # before those into one node are merged
+    offered_score: np.ndarray
 
 
 class Tokens(NamedTuple):
@@ -83,8 +85,9 @@ def for_each_search(
 
     def run(utterance: int) -> Outcome:
         if not hasattr(own, "candidates"):
-            kinds = np.uint32, np.uint32, np.uint32, np.float32
-            own.candidates = Candidates(*(np.zeros(len(arrays.final), kind) for kind in kinds))
+            nodes, offers = len(arrays.final) + 1, len(arrays.target) * (1 + int(graph.null_depth)) + 1
+            sizes, kinds = (nodes,) * 4 + (offers,) * 2, ("u4", "u4", "u4", "f4", "u4", "f4")
+            own.candidates = Candidates(*map(np.zeros, sizes, kinds))  # only the pages in use take memory
         heard = rows[bounds[utterance] : bounds[utterance + 1]]
         return use(utterance, arrays, _forward(arrays, heard, beams[utterance], cap, own.candidates), own.candidates)
 
@@ -114,7 +117,7 @@ def _forward(graph: Arrays, scores: np.ndarray, width: np.float32, cap: int, can
     return tokens
 
 
-@numba.njit(cache=True, forceinline=True, **UNCOUNTED)
+@numba.njit(cache=True, inline="always")
 def node_of(graph: Arrays, arc: np.uint32) -> np.uint32:
     return np.uint32(START) if arc == NO_ARC else graph.target[arc]
 
@@ -123,29 +126,24 @@ def node_of(graph: Arrays, arc: np.uint32) -> np.uint32:
 def _emit(
     graph: Arrays, tokens: Tokens, start: int, end: int, heard: np.ndarray, beam: np.float32, candidates: Candidates
 ) -> tuple[np.uint32, np.float32]:
-    """Take the tokens one frame on. Returns the number of candidates, and the best one's score."""
+    """Take the tokens one frame on. Returns the number of candidates, and the best one's score.
+
+    Most of the time goes in waiting for new nodes to come from memory. No branch depends on them, so the waits overlap.
+    """
     nulls_from, emission, first_arc, target, weight, _, _ = graph
-    slot, nodes, arcs, totals = candidates
-    count, best = np.uint32(0), np.float32(-np.inf)
-    if start == end:
-        return count, best
-    leader = start
-    for token in range(start, end):
-        leader = token if tokens.score[token] > tokens.score[leader] else leader
-    for place in range(start - 1, end):
-        token = leader if place < start else place  # first, so that the others meet a tight beam
-        node, score = node_of(graph, tokens.arc[np.uint64(token)]), tokens.score[np.uint64(token)]
+    offers, best = np.uint32(0), np.float32(-np.inf)
+    for token in range(np.uint64(start), np.uint64(end)):
+        node, score = node_of(graph, tokens.arc[token]), tokens.score[token]
         for arc in range(first_arc[node], first_arc[np.uint32(node + ONE)]):
-            to = target[arc]
-            if to >= nulls_from:
-                break
-            entry = score + weight[arc]
+            to, entry = target[arc], score + weight[arc]
             total = entry + heard[emission[to]]
-            if total >= best - beam and total > -np.inf:
-                best = max(best, total)
-                count = _offer(slot, nodes, arcs, totals, count, to, np.uint32(arc), entry)
+            total = total if to < nulls_from else np.float32(-np.inf)
+            best = max(best, total)
+            candidates.offered_arc[offers], candidates.offered_score[offers] = arc, entry
+            offers = np.uint32(offers + ((total >= best - beam) & (total > -np.inf)))
+    count = _merge(target, candidates, offers)
     for index in range(count):
-        totals[index] += heard[emission[nodes[index]]]
+        candidates.score[index] += heard[emission[candidates.node[index]]]
     return count, best
 
 
@@ -154,37 +152,34 @@ def _enter_nulls(
     graph: Arrays, tokens: Tokens, start: int, end: int, cutoff: np.float32, candidates: Candidates
 ) -> np.uint32:
     nulls_from, _, first_arc, target, weight, _, _ = graph
-    slot, nodes, arcs, totals = candidates
-    count = np.uint32(0)
+    offers = np.uint32(0)
     for token in range(np.uint64(start), np.uint64(end)):
         node = node_of(graph, tokens.arc[token])
         first, arc = first_arc[node], first_arc[np.uint32(node + ONE)]
         while arc > first and target[np.uint32(arc - ONE)] >= nulls_from:
             arc = np.uint32(arc - ONE)
             entry = tokens.score[token] + weight[arc]
-            if entry >= cutoff:
-                count = _offer(slot, nodes, arcs, totals, count, target[arc], arc, entry)
-    return count
+            candidates.offered_arc[offers], candidates.offered_score[offers] = arc, entry
+            offers = np.uint32(offers + (entry >= cutoff))
+    return _merge(target, candidates, offers)
 
 
-@numba.njit(cache=True, forceinline=True, **UNCOUNTED)
-def _offer(
-    slot: np.ndarray,
-    nodes: np.ndarray,
-    arcs: np.ndarray,
-    scores: np.ndarray,
-    count: np.uint32,
-    node: np.uint32,
-    arc: np.uint32,
-    score: np.float32,
-) -> np.uint32:
-    """Make a candidate for the node, or better the one that it has. Returns the new count."""
-    place = slot[node]
-    if place >= count or nodes[place] != node:
-        slot[node], nodes[count], arcs[count], scores[count] = count, node, arc, score
-        count = np.uint32(count + ONE)
-    elif score > scores[place] or (score == scores[place] and arc < arcs[place]):
-        arcs[place], scores[place] = arc, score
+@numba.njit(cache=True, **UNCOUNTED)
+def _merge(target: np.ndarray, candidates: Candidates, offers: np.uint32) -> np.uint32:
+    """Make the best offer for each node its candidate. Returns their number."""
+    slot, nodes, arcs, scores, offered_arc, offered_score = candidates
+    count = np.uint32(0)
+    for offer in range(offers):
+        arc, score = offered_arc[offer], offered_score[offer]
+        node = target[arc]
+        place = min(slot[node], count)
+        fresh = (place == count) | (nodes[place] != node)
+        place = count if fresh else place
+        held_arc, held_score = arcs[place], scores[place]
+        better = fresh | (score > held_score) | ((score == held_score) & (arc < held_arc))
+        slot[node], nodes[place] = place, node
+        arcs[place], scores[place] = arc if better else held_arc, score if better else held_score
+        count = np.uint32(count + fresh)
     return count
 
 
@@ -207,7 +202,7 @@ def _keep(tokens: Tokens, end: int, candidates: Candidates, count: int, cutoff: 
         roomier = Tokens(tokens.first, np.empty(room, np.uint32), np.empty(room, np.float32))
         roomier.arc[:end], roomier.score[:end] = tokens.arc[:end], tokens.score[:end]
         tokens = roomier
-    (_, arcs, scores), (_, _, new_arcs, new_scores) = tokens, candidates
+    (_, arcs, scores), new_arcs, new_scores = tokens, candidates.arc, candidates.score
     for index in range(count):
         arcs[np.uint64(end)], scores[np.uint64(end)] = new_arcs[index], new_scores[index]
         end += new_scores[index] >= cutoff

@@ -39,7 +39,7 @@ class MixtureStage(Stage):
         self.statistics = MixtureStatistics(self.mixtures)
 
     def training_step(self, batch: Batch) -> None:
-        if self.current_epoch and self.current_epoch % self.realign_every == 0:
+        if self.current_epoch and self.current_epoch % self.realign_every == 0 and not batch.noisy:
             batch.align(self.mixtures, self.tying)
         batch.add_to(self.statistics, self.tying)
 
@@ -81,7 +81,6 @@ def train_tree(batches: Sequence[Batch], inventory: Inventory, phonemes: int, se
 def train_mixtures(
     title: str, batches: Sequence[Batch], tying: Tensor, tree: Tree, settings: HmmSettings, realign: bool = True
 ) -> GaussianMixtures:
-    """Features that are noisy, or were learned from the alignments, have nothing to `realign` them by."""
     passes, start = settings.triphone_passes, _flat_start(batches, tree)
     stage = MixtureStage(
         title,

@@ -48,7 +48,8 @@ class Batch:
     lengths: Tensor  # [utterances]
     features: Tensor  # [frames, features]
     graph: Graph  # one for each utterance, whose emissions are untied states
-    alignment: Tensor  # [frames] untied states, or UNALIGNED
+    alignment: Tensor  # [frames] untied states, or UNALIGNED; copies with other features share it
+    noisy: bool = False  # then its clean copy does the aligning
 
     @classmethod
     def prepare(
@@ -88,7 +89,7 @@ class Batch:
             scores[first:last, : len(states)] = mixtures(self.features[first:last], states)
         graph = replace(self.graph, emission=torch.cat([columns for _, columns in used]).int())
         path = best_paths(graph, ACOUSTIC_SCALE * scores, self.lengths).node
-        self.alignment = torch.where(path < 0, UNALIGNED, self.graph.emission[path]).long()
+        self.alignment.copy_(torch.where(path < 0, UNALIGNED, self.graph.emission[path]))
 
 
 def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inventory: Inventory) -> Tensor:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import torch
 from torch import Tensor
@@ -30,7 +31,7 @@ from avsr.training.visual import fit_components, train_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
 
-LEARNED_GAUSSIANS = 6000
+STATES_PER_COMPONENT, MOST_COMPONENTS = 80, 16
 WELL_KNOWN = 20  # times that a word is spoken in training, on average
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,8 @@ class Estimation:
         heard = self._heard_by(front_end)
         mixtures = start.mixtures
         if ears or settings.audio.augment:
-            mixtures = train_mixtures("Triphones", heard, self.tying, start.tree, self._sizes, realign=False)
+            realign = bool(ears) and self._narrow  # wide features only repeat the alignments that they learned
+            mixtures = train_mixtures("Triphones", heard, self.tying, start.tree, self._sizes, realign)
         acoustics = Acoustics(decoder, front_end, mixtures)
         if not self.sees:
             return Model(acoustics).to(self.device)
@@ -86,12 +88,12 @@ class Estimation:
 
     @property
     def _sizes(self) -> HmmSettings:
-        """Learned features leave a state's frames in few clusters, and Gaussians are most of what decoding costs."""
+        """Mixtures that serve both clean and noisy speech need more Gaussians, where the corpus can bear them."""
         hmm = self.settings.hmm
-        if hmm.components or self.settings.audio.features != "learned":
+        if hmm.components or not self.settings.audio.augment:
             return hmm
-        fitting = round(LEARNED_GAUSSIANS / len(self.phoneme_of_state))
-        return hmm.model_copy(update={"components": min(max(fitting, USUAL_COMPONENTS // 2), USUAL_COMPONENTS)})
+        fitting = len(self.phoneme_of_state) // STATES_PER_COMPONENT
+        return hmm.model_copy(update={"components": min(max(fitting, USUAL_COMPONENTS), MOST_COMPONENTS)})
 
     def _decoder(self) -> Decoder:
         """Compiled now, so that a language model that cannot serve stops the run early."""
@@ -156,9 +158,8 @@ class Estimation:
         if rare := [name for name, known in zip(phonemes, lips.ballooning.trained, strict=True) if not known]:
             log.info("Ballooned, being seen in fewer than %d frames: %s.", settings.heads.min_frames, " ".join(rare))
 
-        both = [
-            replace(batch, features=stacked(batch.features, lips(batch.recordings)["components"])) for batch in heard
-        ]
+        components = [lips(batch.recordings)["components"] for batch in batches]
+        both = [replace(b, features=stacked(b.features, seen)) for b, seen in zip(heard, cycle(components))]
         realign = acoustics.mixtures is self.start.mixtures
         stack = train_mixtures("Stacked triphones", both, self.tying, self.start.tree, self._sizes, realign)
         arbiter = None

@@ -111,7 +111,7 @@ def heard_by(
 
     def hear(batch: Batch, spoiler: Spoiler | None) -> Batch:
         recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
-        return replace(batch, features=front_end([recording.samples for recording in recordings]))
+        return replace(batch, features=front_end([recording.samples for recording in recordings]), noisy=bool(spoiler))
 
     copies = 0 if not spoiler else 2 if sum(len(batch.alignment) for batch in batches) < AMPLE_FRAMES else 1
     return [hear(batch, turn) for turn in [*[spoiler] * copies, None] for batch in batches]

@@ -16,7 +16,7 @@ from avsr.settings import Mode, TuningSettings
 NEIGHBOUR_SHARE = 0.5  # of a point's cost
 MIN_GAIN = 2  # word errors, for a step to be more than chance
 AUTO_FACTORS = (0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4)  # on both learned weights, against the graph's
-STREAM_AXES, GRAPH_AXES = (0, 1), (2, 3)
+STREAM_AXES, GRAPH_AXES = (1, 0), (2, 3)  # λv first, or λa would rise to drown a poor video, and outweigh the graph
 Place = tuple[int, ...]  # on the two axes of the streams' weights, and those of `lm_weight` and `word_penalty`
 Errors = Callable[[Point], int]
 

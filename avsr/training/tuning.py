@@ -46,11 +46,12 @@ def tune(
     fewest: dict[float, dict[Mode, int]] = defaultdict(dict)
     tables: dict[Mode, list[np.ndarray]] = defaultdict(list)
     places: dict[Mode, Place] = {}
-    contrasts, edges = {}, []
+    contrasts, spreads, edges = {}, {}, []
     for snr, (mode, grid) in progress(list(product(snrs, grids.items())), "Tuning on dev", unit="mode"):
         if snr not in contrasts:
             scores = heard_at([snr])
             contrasts[snr] = median(recording.contrast for batch in scores for recording in batch.recordings)
+            spreads[snr] = median(recording.spread for batch in scores for recording in batch.recordings)
         if mode in places and not MODES[mode].hears:
             points[snr][mode], fewest[snr][mode] = points[snrs[0]][mode], fewest[snrs[0]][mode]
             continue
@@ -80,7 +81,8 @@ def tune(
 
     def condition(snr: float) -> Condition:
         best = "auto" if model.arbiter else min(fewest[snr], key=fewest[snr].__getitem__)
-        return Condition(snr=snr, contrast=contrasts[snr], best=best, points=points[snr])
+        spread = spreads[snr] if heard_noise else None
+        return Condition(snr=snr, contrast=contrasts[snr], spread=spread, best=best, points=points[snr])
 
     fitted = {mode: calibration.fit() for mode, calibration in calibrations.items()}
     return Tuning(conditions=tuple(map(condition, snrs)), calibrations=fitted)
