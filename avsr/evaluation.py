@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from avsr.audio.noise import Babble
 from avsr.corpus import Corpus
@@ -36,8 +37,10 @@ class Trial:
         points = {transcript.point for transcript in transcripts if transcript.point and not transcript.missing}
         point = points.pop() if len(points) == 1 else None
         rates = evaluate(self.corpus.part(self.split), [transcript.words for transcript in transcripts])
+        weights: dict[str, Any] = {name: getattr(point, name, None) for name in WEIGHTS}
         return Result(
-            **dict(rates) | {name: getattr(point, name, None) for name in WEIGHTS},
+            **dict(rates),
+            **weights,
             fusion=fusion,
             snr=self.snr,
             noise=None if self.snr == CLEAN else self.noise,

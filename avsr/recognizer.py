@@ -173,10 +173,9 @@ class Recognizer:
         plans, decoder = self._plans(scores, fusion), self.model.decoder
         for point, places, terms in self._groups(scores, plans):
             self._fill(plans, places, decoder.search(terms, point), scores, "any sentence")
-            for place, rivals in (
-                zip(places, decoder.alternatives(terms, point, nbest), strict=True) if nbest > 0 else ()
-            ):
-                plans[place] = replace(plans[place], nbest=rivals)
+            if nbest > 0:
+                for place, rivals in zip(places, decoder.alternatives(terms, point, nbest), strict=True):
+                    plans[place] = replace(plans[place], nbest=rivals)
         return plans
 
     def _plans(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
@@ -192,9 +191,8 @@ class Recognizer:
 
     def _fill(self, plans: list[Transcript], places: list[int], found: FoundWords, scores: Scores, sought: str) -> None:
         point, recordings = plans[places[0]].point, [scores.recordings[place] for place in places]
-        sentences = found.words(
-            [r.start for r in recordings], self.tuning.calibrations.get(point.mode) if point else None
-        )
+        calibration = self.tuning.calibrations.get(point.mode) if point else None
+        sentences = found.words([recording.start for recording in recordings], calibration)
         outcomes = found.paths.score.isfinite().tolist(), found.paths.partial.tolist()
         for place, recording, words, fits, partial in zip(places, recordings, sentences, *outcomes, strict=True):
             error = None if fits else f"{recording.path} is too short for {sought}. Check the recording."

@@ -226,12 +226,12 @@ def _trace_back(graph: Arrays, tokens: Tokens, nodes: np.ndarray, words: np.ndar
         if graph.word[arc] != NO_WORD and first_word:
             first_word -= 1
             words[first_word] = graph.word[arc]
-        node = int(np.searchsorted(graph.first_arc, arc, "right")) - 1
+        node = np.int64(np.searchsorted(graph.first_arc, arc, "right") - 1)
     return total, partial and total > -np.inf
 
 
 @numba.njit(cache=True, **UNCOUNTED)
-def _best_arc(graph: Arrays, tokens: Tokens, frame: int, node: int) -> np.uint32:
+def _best_arc(graph: Arrays, tokens: Tokens, frame: int, node: np.int64) -> np.uint32:
     """That of the node's best token in the frame."""
     arc, best = NO_ARC, -np.inf
     for token in range(np.uint64(tokens.first[frame]), np.uint64(tokens.first[frame + 1])):
@@ -242,8 +242,8 @@ def _best_arc(graph: Arrays, tokens: Tokens, frame: int, node: int) -> np.uint32
 
 
 @numba.njit(cache=True, **UNCOUNTED)
-def _best_ending(graph: Arrays, tokens: Tokens, finally_weighed: bool) -> tuple[int, np.float32]:
-    best_node, best = START, np.float32(-np.inf)
+def _best_ending(graph: Arrays, tokens: Tokens, finally_weighed: bool) -> tuple[np.int64, np.float32]:
+    best_node, best = np.int64(START), np.float32(-np.inf)
     for token in range(tokens.first[-2], tokens.first[-1]):
         node = np.int64(node_of(graph, tokens.arc[token]))
         total = tokens.score[token] + graph.final[node] if finally_weighed else tokens.score[token]
