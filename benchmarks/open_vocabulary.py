@@ -14,10 +14,10 @@ from benchmarks.robustness import babble_for, best_point, edits, error_rate, rea
 
 MODES: tuple[Mode, ...] = ("audio", "video", "auto")
 WEIGHTS = TuningSettings(
-    lambda_a=(0.03, 0.1, 0.3, 1, 3),
-    lambda_v=(0.1, 0.3, 1, 3, 10),
-    lm_weight=(0.1, 0.2, 0.5, 1, 2),
-    word_penalty=(-2, 0, 2, 4),
+    lambda_a=(0.1,),
+    lambda_v=(1,),
+    lm_weight=(0.25, 0.35, 0.5, 0.7, 1, 1.4),
+    word_penalty=(-4, -2, 0, 2, 4),
     utterances=1,
 )
 

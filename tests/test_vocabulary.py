@@ -14,6 +14,7 @@ from avsr import AvsrError, Beam, Fusion, NGramSettings, Recognizer
 from avsr.files import read_text
 from avsr.language.lexicon import english_lexicon
 from avsr.media import read_sound
+from avsr.model.storage import save_model
 from avsr.search import best
 
 
@@ -96,6 +97,17 @@ def test_the_word_penalty_and_the_graphs_weight(demo):
     assert doubled.nbest[0].score == pytest.approx(2 * plain.nbest[0].score, abs=0.01)
     assert penalised.nbest[0].score == pytest.approx(plain.nbest[0].score - len(plain.words), abs=0.01)
     assert len(decode(word_penalty=-500).words) > len(plain.words) > len(decode(word_penalty=500).words)
+
+
+def test_weights_tuned_on_a_slot_grammar_are_brought_into_balance_with_a_language_model(demo, many_words, tmp_path):
+    (tmp_path / "slots.txt").write_text("one | two\n")
+    slotted = Recognizer.load(demo.model, lm=tmp_path / "slots.txt")
+    save_model(tmp_path / "model", slotted.model, slotted.card, slotted.tuning)
+    faint, clip = Fusion(mode="audio", lambda_a=1e-4), demo.clips[0]
+    texts = [
+        Recognizer.load(m, lm=many_words).transcribe(clip, faint)[0].text for m in (tmp_path / "model", demo.model)
+    ]
+    assert texts[0] == demo.texts[clip] != texts[1]
 
 
 def test_n_best_lists(demo, many_words, tmp_path):

@@ -48,6 +48,10 @@ class Grammar:
         """With the phrases taken apart."""
         return {word for phrase in self.words for word in phrase.split()}
 
+    @property
+    def weighted(self) -> bool:
+        return bool(self.steps.weight.any())
+
     def only(self, words: Sequence[str]) -> Self | None:
         """Just this sentence, with the weight of its best path here, or None if it is not allowed."""
         reached = {0: 0.0}

@@ -14,6 +14,7 @@ from avsr.model.language import Language
 from avsr.model.modes import Point
 from avsr.model.words import Alternative, FoundWords
 from avsr.search import Graph, best_paths
+from avsr.search.paths import USUAL_SPREAD, spreads
 from avsr.settings import Beam
 
 QUICKENING = 5
@@ -38,6 +39,7 @@ class Decoder:
         """With no `graph`, the language's is compiled when it is first needed."""
         self.language, self.tree, self.transitions, self.beam = language, tree, transitions, Beam()
         self.phoneme_of_state = torch.tensor(tree.phoneme_of_state())
+        self.balances = False  # the weights were tuned against no word probabilities, so only their ratio counts
         self._ready: dict[tuple[torch.device, float], Graph] = {}
         if graph:
             self.graph = graph
@@ -71,17 +73,17 @@ class Decoder:
         """Each recording's words and nothing more, for trying many points."""
         graph = self.graph_on(terms.heard.device, point.word_penalty)
         return list(
-            map(self._spell, best_paths(graph, terms.weighted(point), terms.lengths, self.quick_beam).sentences())
+            map(self._spell, best_paths(graph, self._weigh(terms, point), terms.lengths, self.quick_beam).sentences())
         )
 
     def search(self, terms: Terms, point: Point) -> FoundWords:
-        scores, graph = terms.weighted(point), self.graph_on(terms.heard.device, point.word_penalty)
+        scores, graph = self._weigh(terms, point), self.graph_on(terms.heard.device, point.word_penalty)
         paths = best_paths(graph, scores, terms.lengths, self.beam)
         return FoundWords.on(paths, graph, scores, self.phoneme_of_state, list(map(self._spell, paths.sentences())))
 
     def align(self, terms: Terms, point: Point, sentences: Sequence[Sequence[str]]) -> FoundWords:
         """Each recording on its own sentence, all of whose words are in the lexicon."""
-        scores = terms.weighted(point)
+        scores = self._weigh(terms, point)
         graph = Graph.join([self.compile(Grammar.from_sentence(words)) for words in sentences]).to(scores.device)
         paths = best_paths(graph, scores, terms.lengths)
         return FoundWords.on(paths, graph, scores, self.phoneme_of_state, sentences)
@@ -92,12 +94,19 @@ class Decoder:
 
         graph = self.graph_on(torch.device("cpu"), point.word_penalty)
         lists = []
-        for rivals in best_sentences(graph, terms.weighted(point), terms.lengths, self.beam, most):
+        for rivals in best_sentences(graph, self._weigh(terms, point), terms.lengths, self.beam, most):
             scores: dict[str, float] = {}
             for words, score in rivals:  # two words of a language model may have one normal spelling
                 scores.setdefault(" ".join(self._spell(words)), round(score * point.lm_weight, 3))
             lists.append(tuple(Alternative(*rival) for rival in scores.items()))
         return lists
+
+    def _weigh(self, terms: Terms, point: Point) -> Tensor:
+        scores = terms.weighted(point)
+        if not self.balances:
+            return scores
+        factors = USUAL_SPREAD / point.lm_weight / spreads(scores, terms.lengths).clamp(min=1e-6)
+        return scores.mul_(factors.repeat_interleave(terms.lengths.to(scores.device))[:, None])
 
     def _spell(self, numbers: Iterable[int]) -> list[str]:
         return [word for number in numbers for word in self.language.grammar.words[number].split()]

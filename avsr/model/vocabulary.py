@@ -89,4 +89,5 @@ def revised_decoder(
         revised = Decoder(revised_language(language, lexicon, lm, ngram), decoder.tree, decoder.transitions)
         revised.language.report(folder)
         save_decoder(folder, revised)
+    revised.balances = revised.language.grammar.weighted and not language.grammar.weighted
     return revised
