@@ -58,6 +58,13 @@ def compare(model: Path, installation: Path, work: Path) -> None:
         )
         wholes.append([label, *speeds(peer_seconds, whole), f"{cost.gigabytes:.1f}"])
 
+    files, texts = sorted((work / "set1").glob("*.wav")), [" ".join(utterance.words) for utterance in test]
+    for label, job in {
+        "clean, with 10-best lists": partial(recognizer.transcribe, files, nbest=10),
+        "clean, forced alignment": partial(recognizer.align, files, texts),
+    }.items():
+        rows.append([label, "", "", "", f"{timed(job, 1)[0]:.3f}", ""])
+
     print(f"{len(test)} files, {sum(map(len, sounds)) / SAMPLE_RATE:.0f} s a set, {JOBS} cores, medians of {REPEATS}.")
     print(f"Gaussians: Kaldi {gaussians}, avsr {recognizer.model.audio.gaussians}.\n")
     print(table(["work", "Kaldi WER", "avsr WER", "Kaldi s", "avsr s", "speed-up"], rows), end="\n\n")

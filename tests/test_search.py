@@ -143,11 +143,12 @@ def test_a_beam_widens_until_a_path_ends_and_else_is_partial(handicap, words, pa
 @pytest.mark.parametrize("seed", range(5))
 def test_a_beam_prunes_the_same_under_larger_weights(seed, every_graph_is_large):
     emissions, arcs, finals = random_parts(random.Random(seed), 200, 900)
+    emissions = [column if column == NULL else node for node, column in enumerate(emissions)]
     graph = Graph.from_arcs(emissions, [(s, t, 0.0, w) for s, t, _, w in arcs], dict.fromkeys(finals, 0.0))
-    scores, lengths = 8 * random_scores(seed, 400), torch.tensor([50] * 8)
+    scores, lengths = 8 * random_scores(seed, 400 * 40).view(400, 200), torch.tensor([50] * 8)
     narrow, louder, exact = (
         best_paths(graph, factor * scores, lengths, beam)
-        for factor, beam in ((1, Beam(width=1.5)), (64, Beam(width=1.5)), (1, WIDE))
+        for factor, beam in ((1, Beam(width=3)), (64, Beam(width=3)), (1, WIDE))
     )
     assert torch.equal(narrow.node, louder.node) and not torch.equal(narrow.node, exact.node)
 
