@@ -1,6 +1,8 @@
 """Diagonal Gaussian mixtures, one a state, and their re-estimation."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import torch
@@ -48,9 +50,10 @@ class GaussianMixtures(nn.Module):
         matrix = coefficients.transpose(0, 1).flatten(0, 1) / math.log(2)
         rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // len(matrix))
         shape = (self.weights.shape[1], len(coefficients))
-        product = _onednn_linear if states is None and _suits_onednn(frames) else nn.functional.linear
+        quick = states is None and _suits_onednn(frames)
+        product = _onednn_product(matrix, rows) if quick else partial(nn.functional.linear, weight=matrix)
         blocks = powers(frames).split(rows)
-        return torch.cat([_sum_components(product(block, matrix).unflatten(1, shape)) for block in blocks])
+        return torch.cat([_sum_components(product(block).unflatten(1, shape)) for block in blocks])
 
 
 class MixtureStatistics:
@@ -107,9 +110,10 @@ def _suits_onednn(frames: Tensor) -> bool:
     return plain and len(frames) > 0 and torch.backends.mkldnn.is_available()
 
 
-def _onednn_linear(rows: Tensor, matrix: Tensor) -> Tensor:
+def _onednn_product(matrix: Tensor, rows: int) -> Callable[[Tensor], Tensor]:
     """Twice as fast as torch's usual product on an AMD CPU, but it passes no gradient."""
-    return torch.ops.mkldnn._linear_pointwise(rows, matrix, None, "none", [], "")
+    packed = torch.ops.mkldnn._reorder_linear_weight(matrix, rows)
+    return lambda block: torch.ops.mkldnn._linear_pointwise(block, packed, None, "none", [], "")
 
 
 def _sum_components(log2_densities: Tensor) -> Tensor:
