@@ -194,7 +194,7 @@ def test_the_content_tells_the_kind_of_language_model(tmp_path):
     assert "five" in read(tmp_path, "channel 1\nvolume 5").words
     for listed in ("Yes\nno\n\nyes\n", "<eps> 0\nno 1\nyes 2\n#0 3\n<s> 4\n"):
         assert weight(read(tmp_path, listed), "no no yes") == pytest.approx(3 * math.log(0.5))
-    text = read(tmp_path, "L’ami a 2 chats. Le chat dort | rêve.\nLe chat mange.\nIl dort.", language="fr")
+    text = read(tmp_path, "L’ami a 2 chats. Le chat dort | rêve.\nLe chat mange.\nIl dort, le chat.", language="fr")
     assert text.vocabulary == {"l'", "ami", "a", "deux", "chats", "le", "chat", "dort", "rêve", "mange", "il"}
     assert weight(text, "l' ami a deux chats") > weight(text, "l' a ami chats deux")
 

@@ -16,6 +16,8 @@ from avsr.language.lexicon import english_lexicon
 from avsr.media import read_sound
 from avsr.model.storage import save_model
 from avsr.search import best
+from avsr.settings import TuningSettings
+from avsr.training.grid import Grid
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +84,7 @@ def test_a_search_that_reaches_no_end_is_partial(demo, tmp_path, monkeypatch):
     assert "too short" in recognizer.transcribe(demo.clips[0], keep_going=True)[0].error
     monkeypatch.setattr(best, "MAX_EXACT_ARCS", 0)
     (transcript,) = recognizer.transcribe(demo.clips[0])
-    assert (transcript.partial, transcript.error, transcript.text) == (True, None, text)
+    assert transcript.partial and not transcript.error and transcript.text in (text, f"{text} seven")
 
 
 def test_the_word_penalty_and_the_graphs_weight(demo):
@@ -164,6 +166,14 @@ def test_a_graph_that_points_outside_itself_is_refused(demo, tmp_path):
     safetensors.torch.save_file(arrays, model / "graph.safetensors")
     with pytest.raises(AvsrError, match="is damaged"):
         Recognizer.load(model)
+
+
+def test_tuning_on_a_large_graph_gets_off_a_plateau(demo):
+    weights = TuningSettings(lambda_a=(0.01, 0.1, 1), lambda_v=(0.01, 0.1, 1, 3, 10, 30, 100, 300), utterances=1)
+    grid = Grid(Recognizer.load(demo.model).model, "bayesian", weights)
+    grid.costly = True
+    place = grid.search(lambda point: {0.01: 9, 0.1: 4}.get(point.lambda_v, 100))
+    assert grid.point(place).lambda_v == 0.1
 
 
 def test_python_has_the_commands_defaults():

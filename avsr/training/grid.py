@@ -52,10 +52,15 @@ class Grid:
 
     def search(self, errors: Errors, near: Place | None = None) -> Place:
         """On a large graph each point costs seconds, so that search only climbs: from `near`, or the middle."""
-        if self.costly:
-            start = near or (self.shape[0] // 2, self.shape[1] // 2, *self.neutral)
-            return self.climb(errors, start, STREAM_AXES + GRAPH_AXES)
-        return self.climb(errors, self.best_in(self.table(errors)), GRAPH_AXES)
+        if not self.costly:
+            return self.climb(errors, self.best_in(self.table(errors)), GRAPH_AXES)
+        row, axes = self.shape[0] // 2, STREAM_AXES + GRAPH_AXES
+        place = self.climb(errors, near or (row, self.shape[1] // 2, *self.neutral), axes)
+        if near is None:  # where a poor video drowns the audio, every step is as bad, and the climb never starts
+            least_video = (row, 0, *self.neutral)
+            if 2 * errors(self.point(least_video)) < errors(self.point(place)):
+                return self.climb(errors, least_video, axes)
+        return place
 
     def table(self, errors: Errors) -> np.ndarray:
         """The errors at every pair of the streams' weights."""
