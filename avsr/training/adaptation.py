@@ -23,7 +23,7 @@ from avsr.model.system import Model
 from avsr.model.vocabulary import revised_language
 from avsr.recording import Recording
 from avsr.settings import TrainSettings
-from avsr.training.batch import UNALIGNED, Batch, Inventory
+from avsr.training.batch import UNALIGNED, Batch, Inventory, prepare_batches
 from avsr.training.descent import Descent, Trainers
 from avsr.training.encoders import frame_loss
 from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by, new_chance
@@ -60,7 +60,7 @@ def adapt(
     torch.manual_seed(settings.seed)
 
     inventory = Inventory()
-    batches, dev_batches = (_batches(part, model, inventory) for part in (train, dev))
+    batches, dev_batches = (prepare_batches(part, model.front_end, language, inventory) for part in (train, dev))
     tying, prior = inventory.tying(old.tree), model.audio
 
     def adapted(mixtures: GaussianMixtures, heard: Sequence[Batch], realign: bool = False) -> GaussianMixtures:
@@ -90,12 +90,6 @@ def adapt(
     if model.arbiter and sees:
         model.arbiter.looks = torch.cat([model.arbiter.looks, known_looks(recordings).to(model.device)])
     return model
-
-
-def _batches(groups: Sequence[list[Recording]], model: Model, inventory: Inventory) -> list[Batch]:
-    language = model.decoder.language
-    known = [[r for r in group if language.lexicon.keys() >= set(r.utterance.words)] for group in groups]
-    return [Batch.prepare(g, model.front_end([r.samples for r in g]), language, inventory) for g in known if g]
 
 
 def _name_the_unused(train: Sequence[list[Recording]], examples: Sequence[Example]) -> None:

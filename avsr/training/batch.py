@@ -1,6 +1,6 @@
 """Training utterances with their transcripts' graphs and their current alignment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -90,6 +90,17 @@ class Batch:
         graph = replace(self.graph, emission=torch.cat([columns for _, columns in used]).int())
         path = best_paths(graph, ACOUSTIC_SCALE * scores, self.lengths).node
         self.alignment.copy_(torch.where(path < 0, UNALIGNED, self.graph.emission[path]))
+
+
+def prepare_batches(
+    groups: Sequence[list[Recording]],
+    front_end: Callable[[list[Tensor]], Tensor],
+    language: Language,
+    inventory: Inventory,
+) -> list[Batch]:
+    """Less any recording with a word that the lexicon lacks."""
+    known = ([r for r in group if language.lexicon.keys() >= set(r.utterance.words)] for group in groups)
+    return [Batch.prepare(g, front_end([r.samples for r in g]), language, inventory) for g in known if g]
 
 
 def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inventory: Inventory) -> Tensor:

@@ -19,7 +19,7 @@ from avsr.hmm.tree import Tree
 from avsr.model.language import Language
 from avsr.recording import Recording
 from avsr.training.acoustic import train_mixtures, train_tree
-from avsr.training.batch import Batch, Inventory
+from avsr.training.batch import Batch, Inventory, prepare_batches
 from avsr.training.descent import Trainers
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Bootstrap:
     def of(cls, recordings: Sequence[list[Recording]], language: Language, trainers: Trainers) -> Self:
         """Trained, or read back from a run that is being resumed: its checkpoints fit only its own tree."""
         settings, inventory = trainers.settings, Inventory()
-        batches = _prepare(recordings, language, inventory, trainers.device)
+        batches = prepare_batches(recordings, Cepstra().to(trainers.device), language, inventory)
         saved = trainers.checkpoints("triphones.safetensors")
         if saved.exists():
             return cls(language, inventory, batches, *_restore(saved, batches, trainers.device))
@@ -63,20 +63,12 @@ class Bootstrap:
 
     def align(self, recordings: Sequence[list[Recording]]) -> list[Batch]:
         """Other recordings, less those with a word that the lexicon lacks."""
-        known = [[r for r in batch if set(r.utterance.words) <= self.language.lexicon.keys()] for batch in recordings]
         device = self.mixtures.means.device
-        batches = _prepare([batch for batch in known if batch], self.language, self.inventory, device)
+        batches = prepare_batches(recordings, Cepstra().to(device), self.language, self.inventory)
         tying = self.tying.to(device)
         for batch in batches:
             batch.align(self.mixtures, tying)
         return batches
-
-
-def _prepare(
-    recordings: Sequence[list[Recording]], language: Language, inventory: Inventory, device: torch.device
-) -> list[Batch]:
-    cepstra = Cepstra().to(device)
-    return [Batch.prepare(group, cepstra([r.samples for r in group]), language, inventory) for group in recordings]
 
 
 def _restore(saved: Path, batches: Sequence[Batch], device: torch.device) -> tuple[Tree, GaussianMixtures]:
