@@ -17,7 +17,7 @@ from avsr.language.text import split_words
 from avsr.progress import progress
 from avsr.settings import CorpusSettings, LanguageCode
 
-VERSION = 1  # raise with any change to what is written
+VERSION = 2  # raise with any change to what is written
 DIGITS = {
     "en": "zero one two three four five six seven eight nine",
     "fr": "zéro un deux trois quatre cinq six sept huit neuf",

@@ -40,6 +40,7 @@ class Synthesiser:
         self._phonemes: list[tuple[float, str]] = []
         self._callback = _Callback(self._receive)  # kept here so that it outlives the library's use of it
         self._library.espeak_SetSynthCallback(self._callback)
+        self._library.espeak_ng_SetRandSeed(ctypes.c_long(1))  # or the clock seeds the breathy voices
 
     def say(self, text: str, voice: str, random: np.random.Generator) -> Speech:
         """At a random pace and pitch, between random silences, over a faint hiss."""
