@@ -4,6 +4,7 @@ import json
 import shutil
 from itertools import pairwise
 
+import jiwer
 import numpy as np
 import pytest
 import safetensors.torch
@@ -33,10 +34,11 @@ def many_words(demo, tmp_path_factory):
 def test_every_mode_works_on_a_large_graph(learned, many_words, device):
     own, recognizer = Recognizer.load(learned.model), Recognizer.load(learned.model, device.type, lm=many_words)
     assert best.is_large(recognizer.model.decoder.graph) and not best.is_large(own.model.decoder.graph)
-    clips = learned.clips[:8]
+    clips = learned.clips[:40]
+    texts = [learned.texts[clip] for clip in clips]
     for mode in own.model.modes:
-        transcripts = recognizer.transcribe(clips, mode)
-        assert sum(t.text == learned.texts[clip] for t, clip in zip(transcripts, clips, strict=True)) >= 6, mode
+        small, large = (jiwer.wer(texts, [t.text for t in r.transcribe(clips, mode)]) for r in (own, recognizer))
+        assert large < (0.2 if mode == "video" else 0.05) and large < small + 0.04, mode
     assert recognizer.transcribe(clips[::-1])[::-1] == recognizer.transcribe(clips)
 
 
