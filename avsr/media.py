@@ -1,9 +1,10 @@
 """A file that FFmpeg reads, as timed samples and timed frames."""
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import dropwhile, groupby, takewhile
+from itertools import chain, dropwhile, groupby, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class Frame:
         """[height, width] uint8."""
         return self._convert("gray", 1.0)
 
-    def rgb(self, short_side: int) -> tuple[np.ndarray, float]:
+    def rgb(self, short_side: float = math.inf) -> tuple[np.ndarray, float]:
         """[height, width, 3] uint8, shrunk to at most `short_side`, and the factor by which it was scaled."""
         scale = min(1.0, short_side / min(self.picture.width * self.pixel_aspect, self.picture.height))
         return self._convert("rgb24", scale), scale
@@ -99,8 +100,11 @@ def read_sound(path: Path, span: Span | None = None, max_seconds: float = MAX_SE
     return Sound(samples, start)
 
 
-def read_frames(path: Path, span: Span | None = None) -> Iterator[Frame]:
-    """The first video stream's frames in time order; none if the file has no video."""
+def read_frames(path: Path, span: Span | None = None, fields: bool = False) -> Iterator[Frame]:
+    """The first video stream's frames in time order; none if the file has no video.
+
+    With `fields`, a frame that is marked as interlaced gives two, each at its field's time.
+    """
     with _open(path, MAX_SECONDS, span) as container:
         if (stream := _video_stream(container)) is None:
             return
@@ -109,7 +113,8 @@ def read_frames(path: Path, span: Span | None = None) -> Iterator[Frame]:
         period = 1 / float(stream.guessed_rate or 25)
         converters = {"gray": VideoReformatter(), "rgb24": VideoReformatter()}
         first = time = None
-        for picture in _decode(container, stream, _on_clock(container, span), period):
+        pictures = _decode(container, stream, _on_clock(container, span), period)
+        for picture in _split_fields(pictures, stream) if fields else pictures:
             # Raw streams carry no timestamps, and AVI's can repeat or run backwards.
             if picture.time is not None and (time is None or picture.time > time):
                 time = picture.time
@@ -154,6 +159,17 @@ def _decode(container: InputContainer, stream: Any, span: Span | None, margin: f
         return (frame.time or 0) + seconds < span.start - margin
 
     return takewhile(lambda frame: (frame.time or 0) < span.end + margin, dropwhile(is_early, container.decode(stream)))
+
+
+def _split_fields(pictures: Iterator[av.VideoFrame], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    graph = av.filter.Graph()
+    splitter = graph.add("yadif", "mode=send_field:deint=interlaced")
+    graph.link_nodes(graph.add_buffer(stream), splitter, graph.add("buffersink")).configure()
+    for picture in chain(pictures, [None]):
+        graph.vpush(picture)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield graph.vpull()
 
 
 def _video_stream(container: InputContainer) -> av.VideoStream | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import safetensors.torch
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from avsr.corpus import Span
 from avsr.files import cache_folder, write_whole
 
-TRACKER_VERSION = 2  # raise with any change to what is cut, so that older cache entries go unused
+TRACKER_VERSION = 3  # raise with any change to what is cut, so that older cache entries go unused
 MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
 STILL_FRAMES = 5
 STILL_CHANGE = 0.3  # grey levels a frame
@@ -28,10 +28,16 @@ class Framing(NamedTuple):
     width: int
     span: float  # the window's width, in face sizes
     upright: bool  # the head's roll is undone
+    # A window that follows the face, one that follows the lips' contour, or the inside of that contour in white.
+    # For the last two, the span is in mouth widths.
+    content: Literal["window", "lips", "silhouette"] = "window"
+    fields: bool = False  # an interlaced frame gives two images
 
 
 THUMBNAIL = Framing(10, 16, 1.2, upright=False)  # the paper's
 CLOSE_UP = Framing(24, 40, 1.5, upright=True)
+LIPS = Framing(16, 32, 1.6, upright=True, content="lips")
+SILHOUETTE = Framing(40, 48, 1.5, upright=True, content="silhouette")
 
 
 @dataclass(frozen=True)
