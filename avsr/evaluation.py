@@ -5,13 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from avsr.audio.noise import Babble
+from avsr.audio.noise import Babble, Noise, SameSpeaker
 from avsr.corpus import Corpus
 from avsr.errors import AvsrError
+from avsr.model.storage import Card
 from avsr.recognizer import Transcript
 from avsr.report import Result
 from avsr.scoring import evaluate
-from avsr.settings import CLEAN, WEIGHTS
+from avsr.settings import CLEAN, WEIGHTS, NoiseKind
+
+
+def choose_noise(file: Path | None, kind: NoiseKind, corpus: Corpus | None, seed: int, for_testing: bool) -> Noise:
+    if kind == "same_speaker" and corpus and not file:
+        return SameSpeaker(corpus.utterances, seed)
+    return choose_babble(file, corpus, seed, for_testing)
 
 
 def choose_babble(file: Path | None, corpus: Corpus | None, seed: int, for_testing: bool) -> Babble:
@@ -20,7 +27,7 @@ def choose_babble(file: Path | None, corpus: Corpus | None, seed: int, for_testi
         return Babble.read(file)
     speech = sorted(corpus.part("train"), key=lambda utterance: utterance.id)[for_testing::2] if corpus else []
     if not speech:
-        raise AvsrError("There is no training speech here to make babble from. Name a recording with noise.file=.")
+        raise AvsrError("There is no training speech here to make noise from. Name a recording with noise.file=.")
     return Babble.from_speech(speech, seed)
 
 
@@ -32,6 +39,8 @@ class Trial:
     split: str
     snr: float
     noise: str | None
+    card: Card
+    grammar: bool = True
 
     def result(self, fusion: str, transcripts: Sequence[Transcript]) -> Result:
         points = {transcript.point for transcript in transcripts if transcript.point and not transcript.missing}
@@ -42,6 +51,9 @@ class Trial:
             **dict(rates),
             **weights,
             fusion=fusion,
+            training=self.card.training,
+            matched=self.card.matched_snr == self.snr,
+            grammar=self.grammar,
             snr=self.snr,
             noise=None if self.snr == CLEAN else self.noise,
             split=self.split,

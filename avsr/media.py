@@ -11,6 +11,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
@@ -162,7 +163,7 @@ def _decode(container: InputContainer, stream: Any, span: Span | None, margin: f
 
 
 def _split_fields(pictures: Iterator[av.VideoFrame], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    graph = av.filter.Graph()
+    graph = Graph()
     splitter = graph.add("yadif", "mode=send_field:deint=interlaced")
     graph.link_nodes(graph.add_buffer(stream), splitter, graph.add("buffersink")).configure()
     for picture in chain(pictures, [None]):

@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import torch
 
-from avsr.audio.noise import Babble
+from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
 from avsr.device import choose_device
 from avsr.errors import AvsrError, some_of
@@ -71,11 +71,13 @@ class Recognizer:
         *,
         lexicon: File | None = None,
         lm: File | None = None,
+        grammar: bool = True,
         ngram: NGramSettings | None = None,
         beam: Beam | None = None,
     ) -> Self:
         """Open a model's folder, perhaps with another `lexicon` or language model.
 
+        With no `grammar`, any word may follow any other.
         Mouths and new graphs are cached in `cache`, or else in the user's cache folder.
         """
         model, card, tuning = load_model(Path(path))
@@ -83,7 +85,13 @@ class Recognizer:
         if lexicon or lm:
             model.decoder = revised_decoder(model.decoder, sources[0], sources[1], ngram or NGramSettings(), folder)
         model.decoder.beam = beam or Beam()
-        return cls(model.to(choose_device(str(device))), card, tuning, folder)
+        recognizer = cls(model.to(choose_device(str(device))), card, tuning, folder)
+        return recognizer if grammar else recognizer.without_grammar()
+
+    def without_grammar(self) -> Self:
+        own, free = self.model.decoder, self.model.decoder.without_grammar()
+        free.balances = not self.tuning.no_grammar and (own.balances or not own.language.grammar.weighted)
+        return replace(self, model=self.model.with_parts(decoder=free), tuning=self.tuning.no_grammar or self.tuning)
 
     def transcribe(
         self,
@@ -133,7 +141,10 @@ class Recognizer:
             plans = self._plans(scores, fusion)
             for place, utterance in enumerate(batch):
                 if unsaid := [word for word in utterance.words if word not in language.lexicon]:
-                    problem = f"The model has no phonemes for {some_of(unsaid)} in {utterance.path}. Give a lexicon=."
+                    lacks, remedy = (
+                        ("words", "Check the text") if language.whole_words else ("phonemes", "Give a lexicon=")
+                    )
+                    problem = f"The model has no {lacks} for {some_of(unsaid)} in {utterance.path}. {remedy}."
                     plans[place] = Transcript(utterance.id, error=problem)
             for point, places, terms in self._groups(scores, plans):
                 found = aligner.align(terms, point, [batch[place].words for place in places])
@@ -160,11 +171,14 @@ class Recognizer:
         utterances: Sequence[Utterance],
         modes: Sequence[Mode],
         mouth_only: bool | None = None,
-        noise: tuple[Babble | None, float | None] = (None, None),
+        noise: tuple[Noise | None, float | None] = (None, None),
     ) -> Iterator[Scores]:
-        """The costly half of decoding, batch by batch. It depends on no weights. `noise` is a babble and its SNR."""
+        """The costly half of decoding, batch by batch. It depends on no weights. `noise` comes with its SNR."""
         mouth_only = self.card.mouth_only if mouth_only is None else mouth_only
-        reader = Reader(self.model.framing(modes), mouth_only, self.cache, self.model.device)
+        framing = self.model.framing(modes)
+        reader = Reader(
+            framing and framing._replace(fields=self.card.fields), mouth_only, self.cache, self.model.device
+        )
         for recordings in reader.batches(utterances, "Decoding"):
             yield self.model.score([recording.with_noise(*noise) for recording in recordings], modes)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from avsr.audio.mfcc import HOP, frame_count
-from avsr.audio.noise import Babble
+from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
 from avsr.errors import AvsrError
 from avsr.media import FRAME_RATE, Sound, read_sound
@@ -46,10 +46,10 @@ class Recording:
             return torch.from_numpy(self.sound.samples)
         return torch.zeros((len(self.times) - 1) * HOP + 1)
 
-    def with_noise(self, babble: Babble | None, snr: float | None) -> Self:
-        if not self.sound or babble is None or snr is None:
+    def with_noise(self, noise: Noise | None, snr: float | None) -> Self:
+        if not self.sound or noise is None or snr is None:
             return self
-        noisy = babble.add_to(self.sound.samples, self.utterance.id, snr)
+        noisy = noise.add_to(self.sound.samples, self.utterance.id, snr)
         return replace(self, sound=replace(self.sound, samples=noisy))
 
 

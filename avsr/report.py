@@ -5,15 +5,22 @@ from collections.abc import Iterable, Sequence
 from tabulate import tabulate
 
 from avsr.scoring import ErrorRates, Evaluation, snr_gain
-from avsr.settings import CLEAN, Record, Snr
+from avsr.settings import CLEAN, Record, Snr, Training
 
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about real speech."
+STREAMS = {"audio": "audio", "video": "video", "stack": "audio-visual"}
+GRAMMARS = {True: "with grammar", False: "no grammar"}
+TRAININGS = {"viterbi": "Viterbi", "gpd": "GPD"}
+Curves = dict[tuple[str, str], dict[float, float]]  # word accuracy, by grammar and stream, then by SNR
 
 
 class Result(Evaluation):
     """One way of decoding, in one condition."""
 
     fusion: str
+    training: Training = "viterbi"
+    matched: bool = False  # the Gaussians were trained at this SNR
+    grammar: bool = True
     lambda_a: float | None  # None where it differs from file to file
     lambda_v: float | None
     lm_weight: float | None
@@ -62,13 +69,52 @@ def result_summary(result: Result) -> str:
 
 
 def training_summary(results: Sequence[Result]) -> str:
+    """The saved model's results come first. The other tables are shown if there is anything to compare."""
+    own = [result for result in results if result.training == results[0].training and not result.matched]
+    parts = [conditions_note(results), *_error_tables([result for result in own if result.grammar])]
+    first = [result for result in results if result.snr == results[0].snr and not result.matched]
+    if len({(result.training, result.grammar) for result in first}) > 1:
+        parts += [f"Word (string) accuracy in %, {snr_label(first[0].snr)}.", _accuracy_table(first)]
+    if curves := matched_curves(results):
+        parts += ["Word accuracy in %, with Viterbi training in matched noise.", _matched_table(curves)]
+    return "\n\n".join(parts)
+
+
+def matched_curves(results: Sequence[Result]) -> Curves:
+    """Potamianos's Figure 5. A model of clean speech is matched to clean speech."""
+    curves: Curves = {}
+    if any(result.matched for result in results):
+        for result in sorted(results, key=lambda result: (not result.grammar, -result.snr)):
+            if result.fusion in STREAMS and result.training == "viterbi" and (result.matched or result.snr == CLEAN):
+                curves.setdefault((GRAMMARS[result.grammar], STREAMS[result.fusion]), {})[result.snr] = 100 - result.wer
+    return curves
+
+
+def _matched_table(curves: Curves) -> str:
+    snrs = list(next(iter(curves.values())))
+    rows = [[*name, *(f"{curve[snr]:.1f}" for snr in snrs)] for name, curve in curves.items()]
+    return table(["decoded", "model", *map(snr_label, snrs)], rows, labels=2)
+
+
+def _accuracy_table(results: Sequence[Result]) -> str:
+    """Potamianos's Table 3."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for result in sorted(results, key=lambda result: (not result.grammar, result.training == "gpd")):
+        if result.fusion in STREAMS:
+            row = rows.setdefault((GRAMMARS[result.grammar], TRAININGS[result.training]), {})
+            row[STREAMS[result.fusion]] = f"{100 - result.wer:.1f} ({100 - result.sentence_error_rate:.1f})"
+    headings = ["decoded", "training", *next(iter(rows.values()))]
+    return table(headings, [[*name, *cells.values()] for name, cells in rows.items()], labels=2)
+
+
+def _error_tables(results: Sequence[Result]) -> list[str]:
     """WER by mode and SNR, then what each mode is worth in dB."""
     wer: dict[str, dict[float, float]] = {}
     for result in results:
         wer.setdefault(result.fusion, {})[result.snr] = result.wer
     snrs = list(wer["audio"])
     rows = [[mode, *(f"{rates[snr]:.1f}" for snr in snrs)] for mode, rates in wer.items()]
-    parts = [conditions_note(results), table(["fusion", *map(snr_label, snrs)], rows)]
+    parts = [table(["fusion", *map(snr_label, snrs)], rows)]
 
     noisy = [snr for snr in snrs if snr != CLEAN]
     gains = {mode: [snr_gain(wer["audio"], snr, wer[mode][snr]) for snr in noisy] for mode in wer if mode != "audio"}
@@ -77,4 +123,4 @@ def training_summary(results: Sequence[Result]) -> str:
         rows = [[mode, *("–" if gain is None else f"{gain:.1f}" for gain in row)] for mode, row in gains.items()]
         parts += ["Gain in dB: how much more SNR audio alone needs for the same WER (– is off its measured curve)."]
         parts += [table(["fusion", *map(snr_label, noisy)], rows)]
-    return "\n\n".join(parts)
+    return parts

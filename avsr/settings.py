@@ -18,6 +18,8 @@ from pydantic import (
 CLEAN = math.inf
 Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant", "full_consonant", "auto"]
 LanguageCode = Literal["en", "fr", "other"]
+NoiseKind = Literal["babble", "same_speaker"]
+Training = Literal["viterbi", "gpd"]
 Split = Literal["train", "dev", "test"]
 WEIGHTS = ("lambda_a", "lambda_v", "lm_weight", "word_penalty")
 Snr = Annotated[
@@ -77,12 +79,16 @@ class CorpusSettings(Record):
 
 class NoiseSettings(Record):
     file: Path | None
+    kind: NoiseKind
     seed: NonNegativeInt
 
 
 class HmmSettings(Record):
+    units: Literal["phonemes", "words"]
+    word_states: Annotated[int, Field(ge=2, le=50)]
     tied_states: PositiveInt | None
     components: PositiveInt | None
+    silence_components: PositiveInt | None
     monophone_passes: PositiveInt
     triphone_passes: PositiveInt
     transition_scale: Weight
@@ -90,12 +96,15 @@ class HmmSettings(Record):
 
 class AudioSettings(Record):
     features: Literal["learned", "mfcc"]
+    cepstra: Annotated[int, Field(ge=4, le=23)]
     context: Literal["wide", "narrow"] | None
     augment: bool
 
 
 class VisionSettings(Record):
-    features: Literal["learned", "pca"]
+    features: Literal["learned", "pca", "dwt", "dct", "geometric"]
+    model: Literal["heads", "mixtures"]
+    fields: bool
     centre: Literal["speaker", "file"]
     variance: Share
 
@@ -135,6 +144,12 @@ class AdaptationSettings(Record):
     rate: Positive
 
 
+class GpdSettings(Record):
+    epochs: NonNegativeInt
+    rate: Positive
+    patience: PositiveInt
+
+
 class RunSettings(Record):
     overwrite: StrictBool
     device: str
@@ -150,6 +165,7 @@ class SearchSettings(RunSettings):
 
 class TrainNoiseSettings(NoiseSettings):
     train_file: Path | None
+    matched: bool
     snrs: Annotated[tuple[Snr, ...], Field(min_length=1)]
 
 
@@ -160,6 +176,7 @@ class TrainSettings(SearchSettings):
     seed: NonNegativeInt
     language: LanguageCode | None
     init: Path | None
+    bootstrap: Path | None
     adaptation: AdaptationSettings
     noise: TrainNoiseSettings
     hmm: HmmSettings
@@ -168,13 +185,22 @@ class TrainSettings(SearchSettings):
     heads: HeadSettings
     evidence: EvidenceSettings
     learning: LearningSettings
+    gpd: GpdSettings
     trainer: dict[str, Any]
     tuning: TuningSettings
 
     @property
+    def learns_fusion(self) -> bool:
+        return self.evidence.learned and self.vision.model == "heads"
+
+    @property
+    def learns_features_or_fusion(self) -> bool:
+        return "learned" in (self.audio.features, self.vision.features) or self.learns_fusion
+
+    @property
     def descends(self) -> bool:
         """Whether any stage trains by gradient descent."""
-        return "learned" in (self.audio.features, self.vision.features) or self.evidence.learned
+        return self.learns_features_or_fusion or self.gpd.epochs > 0
 
 
 class DecodeNoiseSettings(NoiseSettings):
@@ -198,6 +224,7 @@ class AlignSettings(ApplySettings):
 
 
 class DecodeSettings(ApplySettings, SearchSettings):
+    grammar: bool
     nbest: Annotated[int, Field(ge=0, le=1000)]
     noise: DecodeNoiseSettings
     save_best: StrictBool

@@ -12,6 +12,7 @@ import torch
 
 from avsr import Fusion, Recognizer
 from avsr.corpus.grid import read_grid
+from avsr.model.lips import LipReader
 from avsr.model.modes import Condition, Tuning
 from avsr.model.scores import Scores
 from avsr.model.system import Acoustics, Model
@@ -59,7 +60,7 @@ def ladder(paper: Recognizer, plain: Recognizer, default: Recognizer) -> Iterato
         yield [retuned(Rung(name, with_hearing(plain, hearing.model), "bayesian"))]
 
     states_only = deepcopy(default)
-    assert states_only.model.lips and states_only.model.lips.conjunction
+    assert isinstance(states_only.model.lips, LipReader) and states_only.model.lips.conjunction
     states_only.model.lips.conjunction.log_power.fill_(-np.inf)
     yield [
         retuned(Rung("+ heads trained through the fusion layer", default, "full_consonant", votes_only)),

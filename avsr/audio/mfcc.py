@@ -30,15 +30,15 @@ def frame_count(samples: int) -> int:
 
 
 class Cepstra(nn.Module):
-    """10 MFCC, less their mean over the file, with first and second derivatives. Frame t is centred on t × 10 ms."""
+    """MFCC, less their mean over the file, with first and second derivatives. Frame t is centred on t × 10 ms."""
 
-    def __init__(self) -> None:
+    def __init__(self, count: int = CEPSTRA) -> None:
         super().__init__()
         # Without log_mels, torchaudio floors each file by the loudest one in its batch.
-        self.mfcc = MFCC(SAMPLE_RATE, CEPSTRA, log_mels=True, melkwargs={"n_mels": 23, **SPECTRUM})
+        self.mfcc = MFCC(SAMPLE_RATE, count, log_mels=True, melkwargs={"n_mels": 23, **SPECTRUM})
 
     def forward(self, sounds: Sequence[Tensor]) -> Tensor:
-        """Sounds [samples] of any lengths to [frames, 30], one file after another."""
+        """Sounds [samples] of any lengths to [frames, 3 × count], one file after another."""
         device = self.mfcc.dct_mat.device
         static = self.mfcc(levelled(sounds, device))
 

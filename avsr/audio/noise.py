@@ -1,10 +1,13 @@
-"""Babble: making it, mixing it in, and judging how much of it a file holds."""
+"""Noise: making it, mixing it in, and judging how much of it a file holds."""
 
 import hashlib
 import math
 import random
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +23,7 @@ from avsr.media import SAMPLE_RATE, read_sound
 TALKERS = 12
 BABBLE_SAMPLES = 40 * SAMPLE_RATE
 MAX_NOISE_SECONDS = 3600
+KEPT_UTTERANCES, MAX_CHAIN = 1000, 50
 QUIET_REACH = 40  # frames within which speech nearly always dips to the noise
 
 
@@ -55,6 +59,47 @@ class Babble:
         if not excerpt.any():
             raise AvsrError(f"{self.origin} is silent where it would cover {utterance_id}. Use noise without gaps.")
         return mix(speech, excerpt, snr)
+
+
+class SameSpeaker:
+    """Potamianos's noise: the speaker talks on in the background, with other utterances of the same split.
+
+    A speaker with no other utterance there gets someone else's.
+    """
+
+    origin = "the same speaker talking in the background"
+
+    def __init__(self, utterances: Sequence[Utterance], seed: int) -> None:
+        self._seed, self._spoken_part = seed, lru_cache(KEPT_UTTERANCES)(_spoken_part)
+        groups: dict[object, list[Utterance]] = defaultdict(list)
+        for utterance in sorted(utterances, key=lambda utterance: utterance.id):
+            for key in ((utterance.split, utterance.speaker), utterance.split):
+                groups[key].append(utterance)
+        self._company = {u.id: (groups[u.split, u.speaker], groups[u.split]) for u in utterances}
+
+    def add_to(self, speech: np.ndarray, utterance_id: str, snr: float) -> np.ndarray:
+        """As `Babble.add_to`."""
+        if snr == math.inf:
+            return speech
+        chain: list[np.ndarray] = []
+        for piece in self._others(utterance_id):
+            chain.append(piece)
+            if sum(map(len, chain)) >= len(speech):
+                break
+        if not chain:
+            raise AvsrError(f"No other speech in its split can be the noise for {utterance_id}. Give a noise.file=.")
+        return mix(speech, np.resize(np.concatenate(chain), len(speech)), snr)
+
+    def _others(self, utterance_id: str) -> Iterator[np.ndarray]:
+        own, anyone = self._company[utterance_id]
+        company = own if len(own) > 1 else anyone
+        for other in random.Random(f"{self._seed} {utterance_id}").sample(company, min(len(company), MAX_CHAIN)):
+            if other.id != utterance_id:
+                with suppress(AvsrError):  # a bad file is named when its own turn comes
+                    yield self._spoken_part(other)
+
+
+Noise = Babble | SameSpeaker
 
 
 def mix(speech: np.ndarray, noise: np.ndarray, snr: float) -> np.ndarray:

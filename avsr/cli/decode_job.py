@@ -16,7 +16,7 @@ from avsr.cli.sweep import JOB_FILE, SCORE_CACHE, Job
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.corpus.folder import find_recordings
 from avsr.errors import AvsrError, some_of
-from avsr.evaluation import Trial, choose_babble
+from avsr.evaluation import Trial, choose_noise
 from avsr.files import write_whole
 from avsr.model.modes import MODES
 from avsr.model.scores import Scores
@@ -24,20 +24,20 @@ from avsr.recognizer import Recognizer, Transcript
 from avsr.report import Result, result_summary
 from avsr.settings import CLEAN, DecodeSettings, Mode
 
-SEARCH_OPTIONS = {"fusion", "lexicon", "lm", "ngram", "beam", "nbest"}
+SEARCH_OPTIONS = {"fusion", "lexicon", "lm", "grammar", "ngram", "beam", "nbest"}
 NOTABLE_OFFSET = 0.1  # seconds
 log = logging.getLogger(__name__)
 # A sweep's jobs follow one another in one process.
 _load_recognizer = lru_cache(maxsize=1)(Recognizer.load)
 _load_corpus = lru_cache(maxsize=2)(load_corpus)
-_choose_babble = lru_cache(maxsize=2)(choose_babble)
+_choose_noise = lru_cache(maxsize=2)(choose_noise)
 
 
 def run(settings: DecodeSettings) -> float | None:
     """Returns the WER, if there are transcripts, for Hydra's optimising sweepers."""
     job_folder = sweep_job_folder()
     _check(settings, sweeping=job_folder is not None)
-    words = {"lexicon": settings.lexicon, "lm": settings.lm, "ngram": settings.ngram, "beam": settings.beam}
+    words = {name: getattr(settings, name) for name in ("lexicon", "lm", "grammar", "ngram", "beam")}
     recognizer = _load_recognizer(settings.model, settings.device, settings.cache, **words)
     language = recognizer.model.decoder.language.code
     corpus = _load_corpus(settings.corpus, settings.cache, language) if settings.corpus else None
@@ -51,13 +51,13 @@ def run(settings: DecodeSettings) -> float | None:
         _claim(out, settings.overwrite)
 
     snr = settings.noise.snr
-    babble = None
+    noise = None
     if snr not in (None, CLEAN):
-        babble = _choose_babble(settings.noise.file, corpus, settings.noise.seed, for_testing=True)
+        noise = _choose_noise(settings.noise.file, settings.noise.kind, corpus, settings.noise.seed, for_testing=True)
     fusion = settings.fusion if settings.fusion.snr is not None else settings.fusion.model_copy(update={"snr": snr})
     modes = recognizer.modes_for(fusion)
     mouth_only = corpus.mouth_only if corpus and settings.mouth_only is None else settings.mouth_only
-    batches = recognizer.score(utterances, modes, mouth_only, (babble, snr))
+    batches = recognizer.score(utterances, modes, mouth_only, (noise, snr))
     if job_folder:
         batches = _cached(batches, _score_folder(settings, modes), recognizer)
 
@@ -71,7 +71,8 @@ def run(settings: DecodeSettings) -> float | None:
 
     result = None
     if corpus:
-        trial = Trial(corpus, settings.split, CLEAN if snr is None else snr, babble.origin if babble else None)
+        heard = CLEAN if snr is None else snr, noise.origin if noise else None
+        trial = Trial(corpus, settings.split, *heard, recognizer.card, settings.grammar)
         result = trial.result(fusion.mode or "best", transcripts)
     if out:
         _write(out, transcripts, result)
@@ -95,8 +96,8 @@ def _check(settings: DecodeSettings, sweeping: bool) -> None:
         raise AvsrError("noise.file= needs noise.snr= too. Give the SNR in dB.")
     if settings.save_best and not (sweeping and settings.corpus and settings.split == "dev"):
         raise AvsrError("save_best=true tunes the model, so it needs a sweep on dev. Use -m, corpus= and split=dev.")
-    if settings.save_best and (settings.lm or settings.lexicon):
-        raise AvsrError("save_best=true keeps weights for the model's own graph. Leave out lm= and lexicon=.")
+    if settings.save_best and (settings.lm or settings.lexicon or not settings.grammar):
+        raise AvsrError("save_best=true keeps weights for the model's own graph. Leave out lm=, lexicon= and grammar=.")
     if settings.save_best and (settings.fusion.mode is None or settings.noise.snr is None):
         raise AvsrError("save_best=true keeps one mode's weights for one SNR. Give fusion= and noise.snr= (or clean).")
 

@@ -21,6 +21,7 @@ from avsr.settings import Record
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 PATHS = {
+    "bootstrap",
     "cache",
     "corpus.path",
     "corpus.text",

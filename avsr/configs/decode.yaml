@@ -14,6 +14,7 @@ split: test # of a corpus: train, dev, test or all
 out: null
 lexicon: null # entries to add to the model's, or to replace them
 lm: null # in place of the model's language model
+grammar: true # false lets any word follow any other
 nbest: 0 # sentences to list for each recording
 save_best: false # after a sweep on dev, keep its best points in the model
 

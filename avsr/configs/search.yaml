@@ -9,5 +9,6 @@ beam: # on a large graph
   tokens: 4000 # a frame, at most
 
 noise:
-  file: null # to test in; null makes babble from the corpus's training speech
-  seed: 0 # of babble that is made
+  file: null # to test in; null makes noise from the corpus's speech
+  kind: babble # of noise that is made; or same_speaker, who talks on in the background
+  seed: 0 # of noise that is made

@@ -14,6 +14,7 @@ language: null # en, fr or other; null is en, or that of `init`
 lexicon: null # null is the language's own pronunciations
 lm: null # an ARPA file, text, a word list or a slot grammar; null is the corpus's grammar, or else its transcripts
 init: null # a model to adapt, in place of training a new one
+bootstrap: null # a model, perhaps of another corpus, whose segmentation starts the audio model
 
 adaptation:
   prior_frames: 10 # how many frames a Gaussian's old mean counts for
@@ -21,23 +22,30 @@ adaptation:
   rate: 0.001
 
 noise:
-  train_file: null # to train and tune in; null makes babble as for noise.file
+  train_file: null # to train and tune in; null makes noise as for noise.file
+  matched: false # also train a model in the noise at each SNR
   snrs: [clean, 26, 18.9, 13.8, 9.55, 5, 0, -5] # to tune and test at
 
 hmm:
+  units: phonemes # or words
+  word_states: 8 # of a whole word
   tied_states: null # at most; null grows with the corpus, from 400
   components: null # Gaussians a state, at most; null is 10, or up to 16 for a large corpus in noise
+  silence_components: null # null is as for speech
   monophone_passes: 12
   triphone_passes: 16
   transition_scale: 0.1
 
 audio:
   features: learned # or mfcc
+  cepstra: 10 # for alignment and for mfcc, each with two derivatives
   context: null # of the learned features: wide or narrow; null is wide if the transcripts repeat few words
   augment: true # false trains the audio model on clean audio only
 
 vision:
-  features: learned # or pca
+  features: learned # or pca, dwt, dct or geometric
+  model: heads # which vote on phonemes; or mixtures, as for the audio
+  fields: false # split interlaced frames into their fields
   centre: file # before PCA; or speaker
   variance: 0.99 # kept by PCA
 
@@ -58,6 +66,11 @@ learning:
   rate: 0.004
   fusion_epochs: 4 # at most trainer.max_epochs
   workers: 0 # processes that prepare batches
+
+gpd:
+  epochs: 0 # of discriminative training, at most, and at most trainer.max_epochs
+  rate: 0.02
+  patience: 4 # epochs with no gain on dev, after which it stops
 
 # Any argument of lightning.Trainer may be given as trainer.NAME=VALUE.
 trainer:

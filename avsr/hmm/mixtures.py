@@ -23,15 +23,22 @@ class GaussianMixtures(nn.Module):
     means: Tensor
     variances: Tensor
     coefficients: Tensor
+    crowded: Tensor
 
     def __init__(self, weights: Tensor, means: Tensor, variances: Tensor) -> None:
         super().__init__()
         self.register_buffer("weights", weights)
         self.register_buffer("means", means)
         self.register_buffer("variances", variances)
-        constant = weights.log() - ((2 * math.pi * variances).log() + means**2 / variances).sum(2) / 2
-        coefficients = torch.cat([means / variances, -0.5 / variances, constant.clamp(min=IMPOSSIBLE)[..., None]], 2)
+        used = weights > 0
+        constant = weights.where(used, 1).log() - ((2 * math.pi * variances).log() + means**2 / variances).sum(2) / 2
+        coefficients = torch.cat([means / variances, -0.5 / variances, constant.where(used, IMPOSSIBLE)[..., None]], 2)
         self.register_buffer("coefficients", coefficients, persistent=False)  # of [x, x², 1] in each log density
+        # Silence may have eight times the Gaussians of a word's state. Such crowded states are scored apart.
+        widths = torch.arange(1, weights.shape[1] + 1, device=weights.device)
+        wider = (used * widths).amax(1) > widths[:, None]
+        self.usual = int((widths + widths[-1] * wider.float().mean(1)).argmin()) + 1
+        self.register_buffer("crowded", wider[self.usual - 1], persistent=False)
 
     @classmethod
     def flat(cls, states: int, frames: Tensor) -> Self:
@@ -45,15 +52,12 @@ class GaussianMixtures(nn.Module):
 
     def forward(self, frames: Tensor, states: Tensor | None = None) -> Tensor:
         """Log-likelihoods [frames, states] of `frames` [frames, features], for all states or the listed ones."""
-        coefficients = self.coefficients if states is None else self.coefficients[states]
-        # With states innermost, the sum over components runs along whole vectors.
-        matrix = coefficients.transpose(0, 1).flatten(0, 1) / math.log(2)
-        rows = max(64, (CUDA_BLOCK if frames.is_cuda else CPU_BLOCK) // len(matrix))
-        shape = (self.weights.shape[1], len(coefficients))
-        quick = states is None and _suits_onednn(frames)
-        product = _onednn_product(matrix, rows) if quick else partial(nn.functional.linear, weight=matrix)
-        blocks = powers(frames).split(rows)
-        return torch.cat([_sum_components(product(block).unflatten(1, shape)) for block in blocks])
+        chosen = slice(None) if states is None else states
+        coefficients, inputs, quick = self.coefficients[chosen], powers(frames), states is None
+        scores = _log_likelihoods(inputs, coefficients[:, : self.usual], quick)
+        if self.usual < coefficients.shape[1] and len(crowded := self.crowded[chosen].nonzero()[:, 0]):
+            scores[:, crowded] = _log_likelihoods(inputs, coefficients[crowded], quick=False)
+        return scores
 
 
 class MixtureStatistics:
@@ -77,16 +81,17 @@ class MixtureStatistics:
             sums.index_add_(0, owners, shares * block)
         self.sums += sums
 
-    def reestimate(self, components: int) -> GaussianMixtures:
-        """The most likely mixtures, with their heaviest Gaussians split until there are `components` a state."""
+    def reestimate(self, components: int | Tensor) -> GaussianMixtures:
+        """The most likely mixtures, with their heaviest Gaussians split up to `components`: a number, or [states]."""
         old, counts = self.mixtures, self.sums[..., -1]
         means, variances = moments(self.sums)
         variances = variances.maximum(variance_floor(self.sums))
         enough = (counts >= MIN_FRAMES_TO_UPDATE)[..., None]
         means, variances = torch.where(enough, means, old.means), torch.where(enough, variances, old.variances)
         counts = counts + 1e-3 * old.weights  # a state with no frames keeps its weights
-        while counts.shape[1] < components:
-            counts, means, variances = _split_heaviest(counts, means, variances)
+        wanted = torch.as_tensor(components, device=counts.device)
+        for column in range(counts.shape[1], int(wanted.max())):
+            counts, means, variances = _split_heaviest(counts, means, variances, column < wanted)
         return GaussianMixtures(*(part.float() for part in (counts / counts.sum(1, keepdim=True), means, variances)))
 
 
@@ -103,6 +108,16 @@ def moments(sums: Tensor) -> tuple[Tensor, Tensor]:
 
 def variance_floor(sums: Tensor) -> Tensor:
     return VARIANCE_FLOOR * moments(sums.flatten(0, -2).sum(0))[1] + 1e-6
+
+
+def _log_likelihoods(inputs: Tensor, coefficients: Tensor, quick: bool) -> Tensor:
+    # With states innermost, the sum over components runs along whole vectors.
+    matrix = coefficients.transpose(0, 1).flatten(0, 1) / math.log(2)
+    rows = max(64, (CUDA_BLOCK if inputs.is_cuda else CPU_BLOCK) // len(matrix))
+    quick = quick and _suits_onednn(inputs) and not matrix.requires_grad
+    product = _onednn_product(matrix, rows) if quick else partial(nn.functional.linear, weight=matrix)
+    shape = coefficients.shape[1], len(coefficients)
+    return torch.cat([_sum_components(product(block).unflatten(1, shape)) for block in inputs.split(rows)])
 
 
 def _suits_onednn(frames: Tensor) -> bool:
@@ -125,10 +140,10 @@ def _sum_components(log2_densities: Tensor) -> Tensor:
     return (log2_densities.sub_(top).clamp_(min=-60).exp2_().sum(1).log2() + top[:, 0]) * math.log(2)
 
 
-def _split_heaviest(counts: Tensor, means: Tensor, variances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Add a column of components. A state with too few frames gets one of weight zero."""
+def _split_heaviest(counts: Tensor, means: Tensor, variances: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Add a column of components. A state that wants none, or has too few frames, gets one of weight zero."""
     heaviest = torch.arange(len(counts), device=counts.device), counts.argmax(1)
-    worth_it = counts[heaviest] >= MIN_FRAMES_TO_SPLIT
+    worth_it = wanted & (counts[heaviest] >= MIN_FRAMES_TO_SPLIT)
     moved = counts[heaviest] / 2 * worth_it
     step = 0.2 * variances[heaviest].sqrt() * worth_it[:, None]
     return (

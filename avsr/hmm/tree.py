@@ -1,6 +1,7 @@
 """The decision tree that gives each state of a phoneme in context its tied state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple, Self
 
 from avsr.settings import Record
@@ -26,14 +27,25 @@ class Question(Record):
 
 
 class Tree(Record):
-    """A root for each state of each phoneme, left to right. The leaves number the tied states from zero."""
+    """A root for each state of each phoneme, left to right. The leaves number the tied states from zero.
+
+    In a whole-word model, each word is one long phoneme.
+    """
 
     roots: tuple[tuple[Question | int, ...], ...]
 
     @classmethod
-    def monophones(cls, phonemes: int) -> Self:
-        size = STATES_PER_PHONEME
-        return cls(roots=tuple(tuple(range(phoneme * size, (phoneme + 1) * size)) for phoneme in range(phonemes)))
+    def untied(cls, sizes: Sequence[int]) -> Self:
+        """With these numbers of states for the phonemes, the same in every context."""
+        return cls(roots=tuple(tuple(range(*ends)) for ends in pairwise(accumulate(sizes, initial=0))))
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(map(len, self.roots))
+
+    @property
+    def contextual(self) -> bool:
+        return any(isinstance(root, Question) for roots in self.roots for root in roots)
 
     def tied_states(self, context: Context) -> tuple[int, ...]:
         states = []

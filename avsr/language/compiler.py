@@ -42,10 +42,13 @@ class _Entry(NamedTuple):
     ends_in_liaison: bool
 
 
-def compile_graph(grammar: Grammar, lexicon: Lexicon, phonemes: Sequence[str], label: Labeller) -> Graph:
+def compile_graph(
+    grammar: Grammar, lexicon: Lexicon, phonemes: Sequence[str], label: Labeller, contextual: bool = True
+) -> Graph:
     """Silence is optional before, between and after words. Arcs number the words as `grammar.words` does.
 
     `label` gives the emissions of a phoneme's states in a context. A word that the lexicon lacks is left out.
+    Unless `contextual`, it is asked only about phonemes between silences, which spares the cube of their number.
     """
     quiet = len(grammar.steps.word) < SHOWN_STEPS
     with progress(None, "Compiling the graph", total=3, unit="stage", disable=quiet) as bar:
@@ -57,7 +60,7 @@ def compile_graph(grammar: Grammar, lexicon: Lexicon, phonemes: Sequence[str], l
             )
         _optimise(fst)
         bar.update()
-        fst, windows = kaldifst.compose_context(markers, 3, 1, fst)
+        fst, windows = kaldifst.compose_context(markers, *((3, 1) if contextual else (1, 0)), fst)
         kaldifst.arcsort(fst, "ilabel")
         fst = kaldifst.compose(_states(windows, label).to_openfst("olabel"), fst)
         _optimise(fst)
@@ -116,7 +119,7 @@ def _spelling(entries: Sequence[_Entry], words: int) -> tuple[Transducer, list[i
 
 
 def _states(windows: list[list[int]], label: Labeller) -> Transducer:
-    """H, without self-loops: from states to the windows of three phonemes that C gave numbers to.
+    """H, without self-loops: from states to the windows of one or three phonemes that C gave numbers to.
 
     A state's label is 1 + twice its emission, and one more if it begins a word.
     """
@@ -145,6 +148,8 @@ def _states(windows: list[list[int]], label: Labeller) -> Transducer:
         if len(window) == 3:
             left, right = (max(neighbour - 1, 0) // POSITIONS for neighbour in window[::2])  # 0 is the utterance's end
             openings.append((0, *labels(left, window[1], right), number, 0.0))
+        elif window and window[0] > 0:
+            openings.append((0, *labels(SILENCE, window[0], SILENCE), number, 0.0))
         elif window:  # a marker, negated, or 0 for the start
             openings.append((0, 0, max(-window[0], BACK_OFF - 1), number, 0.0))
     return Transducer.of(arcs + openings)

@@ -52,16 +52,21 @@ class Grammar:
     def weighted(self) -> bool:
         return bool(self.steps.weight.any())
 
-    def only(self, words: Sequence[str]) -> Self | None:
-        """Just this sentence, with the weight of its best path here, or None if it is not allowed."""
+    def weight(self, words: Sequence[str]) -> float:
+        """Of this sentence's best path, or −inf if it is not allowed."""
         reached = {0: 0.0}
         for word in words:
             if word not in self._numbers:
-                return None
+                return -math.inf
             reached = self._follow(self._backed_off(reached), self._numbers[word])
-        weight = max((score + self.final[state] for state, score in self._backed_off(reached).items()), default=-np.inf)
-        sentence = self.from_sentence(words)
-        return replace(sentence, final=sentence.final + np.float32(weight)) if weight > -np.inf else None
+        return max(
+            (score + float(self.final[at]) for at, score in self._backed_off(reached).items()), default=-math.inf
+        )
+
+    def only(self, words: Sequence[str]) -> Self | None:
+        """Just this sentence, with its weight, or None if it is not allowed."""
+        sentence, weight = self.from_sentence(words), self.weight(words)
+        return replace(sentence, final=sentence.final + np.float32(weight)) if weight > -math.inf else None
 
     def _backed_off(self, reached: dict[int, float]) -> dict[int, float]:
         if not (further := self._follow(reached, NO_WORD)):

@@ -1,6 +1,7 @@
 """Weighted scores to words, through a language's graph."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,9 +58,16 @@ class Decoder:
     def compile(self, grammar: Grammar) -> Graph:
         from avsr.language.compiler import compile_graph  # a saved model has its graph, and needs no OpenFst
 
-        return self.transitions(
-            compile_graph(grammar, self.language.lexicon, self.language.phonemes, self.tree.tied_states)
-        )
+        language, tree = self.language, self.tree
+        graph = compile_graph(grammar, language.lexicon, language.phonemes, tree.tied_states, tree.contextual)
+        return self.transitions(graph)
+
+    def without_grammar(self) -> "Decoder":
+        """For any of the words after any other."""
+        words = self.language.grammar.vocabulary & self.language.lexicon.keys()
+        free = Decoder(replace(self.language, grammar=Grammar.from_loop(list(words))), self.tree, self.transitions)
+        free.beam = self.beam
+        return free
 
     def graph_on(self, device: torch.device, word_penalty: float = 0.0) -> Graph:
         key = device, word_penalty
@@ -73,13 +81,13 @@ class Decoder:
         """Each recording's words and nothing more, for trying many points."""
         graph = self.graph_on(terms.heard.device, point.word_penalty)
         return list(
-            map(self._spell, best_paths(graph, self._weigh(terms, point), terms.lengths, self.quick_beam).sentences())
+            map(self.spell, best_paths(graph, self._weigh(terms, point), terms.lengths, self.quick_beam).sentences())
         )
 
     def search(self, terms: Terms, point: Point) -> FoundWords:
         scores, graph = self._weigh(terms, point), self.graph_on(terms.heard.device, point.word_penalty)
         paths = best_paths(graph, scores, terms.lengths, self.beam)
-        return FoundWords.on(paths, graph, scores, self.phoneme_of_state, list(map(self._spell, paths.sentences())))
+        return FoundWords.on(paths, graph, scores, self.phoneme_of_state, list(map(self.spell, paths.sentences())))
 
     def align(self, terms: Terms, point: Point, sentences: Sequence[Sequence[str]]) -> FoundWords:
         """Each recording on its own sentence, all of whose words are in the lexicon."""
@@ -97,7 +105,7 @@ class Decoder:
         for rivals in best_sentences(graph, self._weigh(terms, point), terms.lengths, self.beam, most):
             scores: dict[str, float] = {}
             for words, score in rivals:  # two words of a language model may have one normal spelling
-                scores.setdefault(" ".join(self._spell(words)), round(score * point.lm_weight, 3))
+                scores.setdefault(" ".join(self.spell(words)), round(score * point.lm_weight, 3))
             lists.append(tuple(Alternative(*rival) for rival in scores.items()))
         return lists
 
@@ -108,5 +116,5 @@ class Decoder:
         factors = USUAL_SPREAD / point.lm_weight / spreads(scores, terms.lengths).clamp(min=1e-6)
         return scores.mul_(factors.repeat_interleave(terms.lengths.to(scores.device))[:, None])
 
-    def _spell(self, numbers: Iterable[int]) -> list[str]:
+    def spell(self, numbers: Iterable[int]) -> list[str]:
         return [word for number in numbers for word in self.language.grammar.words[number].split()]

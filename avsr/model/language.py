@@ -16,6 +16,7 @@ from avsr.language.text import split_words
 from avsr.settings import LanguageCode
 
 GUESSED, LEFT_OUT = "guessed.dict", "left_out.txt"
+NO_LEXICON = "A whole-word model has no phonemes, and knows the words that it was trained on. Leave out lexicon=."
 log = logging.getLogger(__name__)
 
 
@@ -28,11 +29,24 @@ class Language:
     guessed: tuple[str, ...]  # its words that had no entry
     grammar: Grammar
 
+    @property
+    def whole_words(self) -> bool:
+        """Whether each word is a phoneme of its own."""
+        return bool(self.lexicon) and all(ways == [(word,)] for word, ways in self.lexicon.items())
+
     def split(self, text: str) -> tuple[str, ...]:
         return split_words(text, self.code)
 
+    def first_way(self, word: str) -> list[int]:
+        """The numbers of the phonemes in its first pronunciation."""
+        return [self.phonemes.index(phoneme) for phoneme in self.lexicon[word][0] if phoneme != LINK]
+
     def knowing(self, words: Collection[str], given: Lexicon) -> Self:
         """Also able to say `words`, as far as its phonemes allow. Entries in `given` replace its own."""
+        if self.whole_words:
+            if given:
+                raise AvsrError(NO_LEXICON)
+            return self
         known = self.lexicon | given
         lexicon, guessed = pronounce({*words, *self.lexicon}, known, self.code)
         still_guessed = (word for word in self.guessed if word not in given)
@@ -49,20 +63,20 @@ class Language:
         """Name the words that were guessed or left out, and list them all in `folder`."""
         vocabulary = self.grammar.vocabulary
         left_out = sorted(vocabulary - self.lexicon.keys())
+        if len(left_out) == len(vocabulary) and self.whole_words:
+            raise AvsrError("No word of the language model is spoken in training. Check lm=.")
         if len(left_out) == len(vocabulary):
             raise AvsrError(
                 "No word of the language model can be said with the phonemes of the training speech. "
                 "Give a lexicon= that matches both."
             )
+        cause = (
+            "never being spoken in training" if self.whole_words else "with no pronunciation from the training phonemes"
+        )
         guessed = {word: self.lexicon[word] for word in sorted(self.guessed) if word in self.lexicon}
         for name, words, content, note in (
             (GUESSED, guessed, format_lexicon(guessed), "Pronounced from their spelling"),
-            (
-                LEFT_OUT,
-                left_out,
-                "".join(f"{word}\n" for word in left_out),
-                "Left out, with no pronunciation from the training phonemes",
-            ),
+            (LEFT_OUT, left_out, "".join(f"{word}\n" for word in left_out), f"Left out, {cause}"),
         ):
             if words:
                 write_whole(folder / name, content)

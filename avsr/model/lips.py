@@ -15,19 +15,25 @@ from avsr.evidence import (
     StateHead,
     Voting,
 )
+from avsr.hmm.mixtures import GaussianMixtures
 from avsr.recording import Recording
 from avsr.settings import EvidenceSettings
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
+from avsr.vision.lip_features import LipFeatures
 
 STACKED_COMPONENTS = 10  # stack fusion puts these in place of the last audio features, the second derivatives
 VISUAL_STREAMS = ("votes", "states", "components", "face", "moving")
+TEMPERING = 0.1  # Gaussian likelihoods are far sharper than votes, and would need other values of λv
+VisualFeatures = MouthFeatures | LipEncoder | LipFeatures
 
 
 class LipReader(nn.Module):
+    """Foucher's kernel discriminants, which vote on phonemes."""
+
     def __init__(
         self,
-        features: MouthFeatures | LipEncoder,
+        features: VisualFeatures,
         kernel: RBFMap,
         heads: PairwiseHeads,
         projection: DiscriminantProjection,
@@ -66,11 +72,32 @@ class LipReader(nn.Module):
             plausibility = self.conjunction(plausibility, mass(streams["states"]).plausibility())
         return self.discounting(plausibility, (streams["face"] > 0).float()[:, None])
 
+    def stacked(self, audio_features: Tensor, components: Tensor) -> Tensor:
+        return torch.cat([audio_features[:, :-STACKED_COMPONENTS], components], dim=1)
+
+
+class LipMixtures(nn.Module):
+    """Potamianos's visual HMM: Gaussian mixtures for the audio model's states. It is used as a `LipReader` is."""
+
+    def __init__(self, features: VisualFeatures, mixtures: GaussianMixtures) -> None:
+        super().__init__()
+        self.features, self.mixtures = features, mixtures
+
+    def forward(self, recordings: Sequence[Recording]) -> dict[str, Tensor]:
+        features, face = self.features([(recording.mouths, recording.times) for recording in recordings])
+        scores = TEMPERING * self.mixtures(features)
+        likelihoods = scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=-60).exp_()  # underflow is slow on a CPU
+        return {"states": likelihoods, "components": features, "face": face}
+
+    def plausibility(self, streams: dict[str, Tensor], mass: nn.Module) -> Tensor:
+        """[frames, tied states]."""
+        return mass(streams["states"]).plausibility().where(streams["face"][:, None] > 0, 1)
+
+    def stacked(self, audio_features: Tensor, components: Tensor) -> Tensor:
+        """Early integration."""
+        return torch.cat([audio_features, components], dim=1)
+
 
 def _moving(recording: Recording) -> Tensor:
     times = recording.times
     return recording.mouths.moving_at(times) if recording.mouths else torch.zeros(len(times), dtype=torch.bool)
-
-
-def stacked(audio_features: Tensor, components: Tensor) -> Tensor:
-    return torch.cat([audio_features[:, :-STACKED_COMPONENTS], components], dim=1)

@@ -33,6 +33,7 @@ MODES: dict[Mode, Makeup] = PAPER_MODES | {
     "full_consonant": Makeup(hears=True, stacked=False, mass=FullConsonantMass()),
     "auto": Makeup(hears=True, stacked=False, mass=FullConsonantMass()),
 }
+MIXTURE_MODES: tuple[Mode, ...] = ("audio", "video", "bayesian", "stack")  # where Gaussians read the lips
 
 
 class Point(Record):
@@ -58,6 +59,7 @@ class Condition(Record):
 class Tuning(Record):
     conditions: tuple[Condition, ...]
     calibrations: dict[Mode, tuple[float, float, float]] = Field(default_factory=dict)  # of word confidences
+    no_grammar: "Tuning | None" = None  # a whole-word model's, for any word after any other
 
     def choose(self, fusion: Fusion, contrast: float, spread: float) -> tuple[Point, float]:
         """Fill in what `fusion` leaves open for a file. Also returns the SNR whose tuning was used."""

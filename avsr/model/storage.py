@@ -19,15 +19,16 @@ from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.transitions import Transitions
 from avsr.hmm.tree import Tree
 from avsr.model.arbiter import Arbiter
-from avsr.model.lips import LipReader
+from avsr.model.lips import LipMixtures, LipReader, VisualFeatures
 from avsr.model.modes import Tuning
 from avsr.model.system import Acoustics, Model
 from avsr.model.vocabulary import load_decoder, save_decoder
-from avsr.settings import EvidenceSettings, Record
+from avsr.settings import EvidenceSettings, Record, Training
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
+from avsr.vision.lip_features import ShapeFeatures, TransformFeatures
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Card(Record):
@@ -36,7 +37,10 @@ class Card(Record):
     format_version: int = FORMAT_VERSION
     synthetic: bool
     mouth_only: bool
+    fields: bool = False  # interlaced frames are split
     augmented: bool  # the audio model was trained in noise
+    matched_snr: float | None = None  # or in noise of just this SNR
+    training: Training = "viterbi"
     evidence: EvidenceSettings
     trained_on: tuple[str, ...]  # fingerprints of utterances
 
@@ -95,18 +99,27 @@ def _assemble(folder: Path, card: Card) -> Model:
         """How many features the encoder there gives: none if there is no encoder."""
         return len(tensors.get(f"{prefix}.encoder.output.bias", ())) // FRAMES_PER_STEP
 
-    narrow = not under("front_end.encoder.blocks.1.")
-    front_end = SoundEncoder(size, narrow) if (size := encoded("front_end")) else Cepstra()
-    decoder = load_decoder(folder, tree, Transitions(**under("transitions.")))
-    acoustics = Acoustics(decoder, front_end, GaussianMixtures(**under("audio.")))
-    lips = stack = arbiter = None
-    if under("lips."):
-        stack = GaussianMixtures(**under("stack."))
+    def visual_features() -> VisualFeatures:
+        if size := encoded("lips.features"):
+            return LipEncoder(size)
+        own = under("lips.features.")
+        if "components" in own:
+            return MouthFeatures(**own)
+        return TransformFeatures(own["basis"]) if "basis" in own else ShapeFeatures()
+
+    narrow, audio = not under("front_end.encoder.blocks.1."), GaussianMixtures(**under("audio."))
+    front_end = SoundEncoder(size, narrow) if (size := encoded("front_end")) else Cepstra(audio.means.shape[2] // 3)
+    acoustics = Acoustics(load_decoder(folder, tree, Transitions(**under("transitions."))), front_end, audio)
+    lips: LipReader | LipMixtures | None = None
+    stack, arbiter = GaussianMixtures(**under("stack.")) if under("lips.") else None, None
+    if under("lips.mixtures."):
+        lips = LipMixtures(visual_features(), GaussianMixtures(**under("lips.mixtures.")))
+    elif under("lips."):
         if card.evidence.learned:
             prior, usual_fit, looks = (tensors[f"arbiter.{name}"] for name in ("prior", "usual_fit", "looks"))
             arbiter = Arbiter(prior, usual_fit, looks, phoneme_of_state)
         lips = LipReader(
-            LipEncoder(size) if (size := encoded("lips.features")) else MouthFeatures(**under("lips.features.")),
+            visual_features(),
             RBFMap(**under("lips.kernel.")),
             PairwiseHeads(**under("lips.heads.")),
             DiscriminantProjection(**under("lips.projection.")),

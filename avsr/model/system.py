@@ -1,7 +1,7 @@
 """The trained system: recordings to each stream's scores, and those to the terms that its decoder weighs."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +13,8 @@ from avsr.evidence import Discounting, PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.model.arbiter import Arbiter
 from avsr.model.decoder import Decoder, Terms
-from avsr.model.lips import VISUAL_STREAMS, LipReader, stacked
-from avsr.model.modes import MODES, PAPER_MODES
+from avsr.model.lips import VISUAL_STREAMS, LipMixtures, LipReader
+from avsr.model.modes import MIXTURE_MODES, MODES, PAPER_MODES
 from avsr.model.scores import Scored, Scores
 from avsr.recording import Recording
 from avsr.search.paths import spreads
@@ -43,7 +43,7 @@ class Evidence(NamedTuple):
 class Model(nn.Module):
     """`lips` and `stack` are None in an audio-only model, and `arbiter` unless the fusion is learned.
 
-    Both sets of mixtures share one tree, so one graph.
+    All sets of mixtures share one tree, so one graph.
     """
 
     phoneme_of_state: Tensor
@@ -51,7 +51,7 @@ class Model(nn.Module):
     def __init__(
         self,
         acoustics: Acoustics,
-        lips: LipReader | None = None,
+        lips: LipReader | LipMixtures | None = None,
         stack: GaussianMixtures | None = None,
         arbiter: Arbiter | None = None,
     ) -> None:
@@ -61,7 +61,8 @@ class Model(nn.Module):
         self.lips, self.stack, self.arbiter = lips, stack, arbiter
         owners = self.decoder.phoneme_of_state
         self.register_buffer("phoneme_of_state", owners, persistent=False)
-        self.fusion = PlausibilityFusion(torch.arange(len(owners)) if lips and lips.state_head else owners)
+        by_phoneme = isinstance(lips, LipReader) and not lips.state_head
+        self.fusion = PlausibilityFusion(owners if by_phoneme else torch.arange(len(owners)))
         self.requires_grad_(False).eval()
 
     @property
@@ -70,7 +71,15 @@ class Model(nn.Module):
 
     @property
     def modes(self) -> list[Mode]:
+        if isinstance(self.lips, LipMixtures):
+            return list(MIXTURE_MODES)
         return list(MODES if self.arbiter else PAPER_MODES) if self.lips else ["audio"]
+
+    def with_parts(self, **parts: Any) -> "Model":
+        """A model that shares all else with this one. The parts are named as its attributes are."""
+        own = {name: getattr(self, name) for name in ("decoder", "front_end", "audio", "lips", "stack", "arbiter")}
+        decoder, front_end, audio, *rest = (own | parts).values()
+        return Model(Acoustics(decoder, front_end, audio), *rest).to(self.device)
 
     def framing(self, modes: Collection[Mode]) -> Framing | None:
         """How `modes` want the mouths cut, if at all."""
@@ -90,7 +99,10 @@ class Model(nn.Module):
                 streams["strangeness"] = self.arbiter.strangeness(recordings)[spans.file]
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
-                streams["stack"] = self.stack(stacked(features, _in_step(streams, spans, lags)["components"]))
+                seen = _in_step(streams, spans, lags)
+                streams["stack"] = self.stack(self.lips.stacked(features, seen["components"]))
+                if isinstance(self.lips, LipMixtures):  # these Gaussians have met no frame without a face
+                    streams["stack"] = streams["stack"].where(seen["face"][:, None] > 0, streams["audio"])
         facts = zip(recordings, lags.tolist(), spreads(streams["audio"], spans.lengths).tolist(), strict=True)
         return Scores([_describe(*row) for row in facts], streams)
 

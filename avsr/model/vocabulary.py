@@ -65,7 +65,11 @@ def revised_language(language: Language, lexicon: Path | None, lm: Path | None, 
     from avsr.language.sources import read_grammar
 
     given = read_lexicon(lexicon, language.code) if lexicon else {}
-    if given and not any(set(way) <= set(language.phonemes) for ways in given.values() for way in ways):
+    if (
+        given
+        and not language.whole_words
+        and not any(set(way) <= set(language.phonemes) for ways in given.values() for way in ways)
+    ):
         raise AvsrError(f"{lexicon} is not in the model's phonemes, which are: {' '.join(language.phonemes[1:])}.")
     grammar = read_grammar(lm, language.code, ngram) if lm else language.grammar
     return replace(language, grammar=grammar).knowing(grammar.vocabulary | given.keys(), given)

@@ -18,7 +18,7 @@ from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
 from avsr.model.arbiter import AUDIO_SCALE, known_looks
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
-from avsr.model.lips import LipReader, stacked
+from avsr.model.lips import LipMixtures, LipReader
 from avsr.model.system import Model
 from avsr.model.vocabulary import revised_language
 from avsr.recording import Recording
@@ -30,6 +30,7 @@ from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by,
 from avsr.training.fusion import unfrozen
 from avsr.training.preparation import spoken_words
 from avsr.training.stage import Stage
+from avsr.training.visual import seen_by, with_lips
 from avsr.vision.corruption import jiggle
 from avsr.vision.encoder import LipEncoder
 
@@ -59,7 +60,7 @@ def adapt(
     model.decoder.beam = settings.beam
     torch.manual_seed(settings.seed)
 
-    inventory = Inventory()
+    inventory = Inventory(old.tree.sizes, old.tree.contextual)
     batches, dev_batches = (prepare_batches(part, model.front_end, language, inventory) for part in (train, dev))
     tying, prior = inventory.tying(old.tree), model.audio
 
@@ -85,8 +86,9 @@ def adapt(
     heard = heard_by(model.front_end, batches, spoiler)
     model.audio = adapted(prior, heard)
     if model.lips and model.stack and sees:
-        both = [replace(b, features=stacked(b.features, model.lips(b.recordings)["components"])) for b in heard]
-        model.stack = adapted(model.stack, both)
+        model.stack = adapted(model.stack, with_lips(model.lips, heard))
+    if isinstance(model.lips, LipMixtures) and sees:
+        model.lips.mixtures = adapted(model.lips.mixtures, seen_by(model.lips.features, batches))
     if model.arbiter and sees:
         model.arbiter.looks = torch.cat([model.arbiter.looks, known_looks(recordings).to(model.device)])
     return model
@@ -156,7 +158,7 @@ class AdaptationStage(Descent):
         super().__init__(FILES_A_STEP, settings.adaptation.rate, weight_decay=0)
         self.model, self.lips, self.hears = (
             model,
-            model.lips if sees else None,
+            model.lips if sees and isinstance(model.lips, LipReader) else None,
             isinstance(model.front_end, SoundEncoder),
         )
         counts = torch.cat([example.states for example in examples]).bincount(minlength=len(model.phoneme_of_state))

@@ -1,6 +1,6 @@
 """Training utterances with their transcripts' graphs and their current alignment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -10,9 +10,8 @@ from torch import Tensor
 
 from avsr.corpus import Utterance
 from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
-from avsr.hmm.tree import ALONE, SILENCE, STATES_PER_PHONEME, Context, Tree
+from avsr.hmm.tree import ALONE, SILENCE, Context, Tree
 from avsr.language.compiler import compile_graph
-from avsr.language.french import LINK
 from avsr.language.grammar import Grammar
 from avsr.model.language import Language
 from avsr.recording import Recording
@@ -28,18 +27,26 @@ class Inventory:
     """Numbers each state of each phoneme in each context that the transcripts allow.
 
     Graphs and alignments use these untied states, so they outlive a change of tree.
+    sizes: each phoneme's number of states. contextual: whether a tree may tell its contexts apart.
     """
 
-    def __init__(self) -> None:
-        self.contexts: dict[Context, int] = {}
+    def __init__(self, sizes: Sequence[int], contextual: bool) -> None:
+        self.sizes, self.contextual, self.states = sizes, contextual, 0
+        self.contexts: dict[Context, tuple[int, ...]] = {}
 
     def untied_states(self, context: Context) -> tuple[int, ...]:
-        first = self.contexts.setdefault(context, len(self.contexts)) * STATES_PER_PHONEME
-        return tuple(range(first, first + STATES_PER_PHONEME))
+        if context not in self.contexts:
+            first, self.states = self.states, self.states + self.sizes[context.phoneme]
+            self.contexts[context] = tuple(range(first, self.states))
+        return self.contexts[context]
+
+    def chain(self, phonemes: Iterable[int]) -> Tensor:
+        """The states of the phonemes in turn, each as if between silences."""
+        return torch.tensor([s for p in phonemes for s in self.untied_states(Context(SILENCE, p, SILENCE, ALONE))])
 
     def tying(self, tree: Tree) -> Tensor:
         """[untied states] the tied state of each."""
-        return torch.tensor([tree.tied_states(context) for context in self.contexts]).flatten()
+        return torch.tensor([state for context in self.contexts for state in tree.tied_states(context)])
 
 
 @dataclass
@@ -50,6 +57,7 @@ class Batch:
     graph: Graph  # one for each utterance, whose emissions are untied states
     alignment: Tensor  # [frames] untied states, or UNALIGNED; copies with other features share it
     noisy: bool = False  # then its clean copy does the aligning
+    usable: Tensor | None = None  # [frames] bool, where some frames have no features, for want of a face
 
     @classmethod
     def prepare(
@@ -57,7 +65,8 @@ class Batch:
     ) -> Self:
         utterances = [recording.utterance for recording in recordings]
         transcripts = (Grammar.from_sentence(utterance.words) for utterance in utterances)
-        graphs = [compile_graph(t, language.lexicon, language.phonemes, inventory.untied_states) for t in transcripts]
+        units = language.lexicon, language.phonemes, inventory.untied_states, inventory.contextual
+        graphs = [compile_graph(transcript, *units) for transcript in transcripts]
         lengths = torch.tensor([len(recording.times) for recording in recordings])
         guesses = [
             _first_guess(energy, utterance.words, language, inventory)
@@ -76,20 +85,32 @@ class Batch:
         failed = self.alignment[offsets(self.lengths)[:-1]] == UNALIGNED
         return [recording.utterance for recording, lost in zip(self.recordings, failed.tolist(), strict=True) if lost]
 
-    def add_to(self, statistics: MixtureStatistics, tying: Tensor) -> None:
+    @property
+    def counted(self) -> Tensor:
+        """[frames] bool: those to learn from."""
         aligned = self.alignment != UNALIGNED
-        statistics.accumulate(self.features[aligned], tying[self.alignment[aligned]])
+        return aligned if self.usable is None else aligned & self.usable
 
-    def align(self, mixtures: GaussianMixtures, tying: Tensor) -> None:
-        """Forced alignment: search each transcript's graph, scoring only the states in it."""
+    def add_to(self, statistics: MixtureStatistics, tying: Tensor) -> None:
+        counted = self.counted
+        statistics.accumulate(self.features[counted], tying[self.alignment[counted]])
+
+    def align(self, mixtures: GaussianMixtures, tying: Tensor) -> Tensor:
+        """Forced alignment: search each transcript's graph, scoring only the states in it.
+
+        Returns the paths' nodes [frames].
+        """
         nodes = pairwise(self.graph.first_node.tolist())
         used = [tying[self.graph.emission[first:last]].unique(return_inverse=True) for first, last in nodes]
         scores = self.features.new_zeros(len(self.features), max(len(states) for states, _ in used))
         for (states, _), (first, last) in zip(used, pairwise(offsets(self.lengths).tolist()), strict=True):
             scores[first:last, : len(states)] = mixtures(self.features[first:last], states)
+        if self.usable is not None:
+            scores *= self.usable[:, None]
         graph = replace(self.graph, emission=torch.cat([columns for _, columns in used]).int())
         path = best_paths(graph, ACOUSTIC_SCALE * scores, self.lengths).node
         self.alignment.copy_(torch.where(path < 0, UNALIGNED, self.graph.emission[path]))
+        return path
 
 
 def prepare_batches(
@@ -110,12 +131,11 @@ def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inven
     """
 
     def spread(phonemes: Sequence[int], frames: int) -> Tensor:
-        contexts = [Context(SILENCE, phoneme, SILENCE, ALONE) for phoneme in phonemes]
-        states = torch.tensor([inventory.untied_states(context) for context in contexts]).flatten()
+        states = inventory.chain(phonemes)
         return states[torch.arange(frames) * len(states) // max(frames, 1)]
 
     guess = spread([SILENCE], len(energy))
-    if spoken := [language.phonemes.index(p) for word in words for p in language.lexicon[word][0] if p != LINK]:
+    if spoken := [phoneme for word in words for phoneme in language.first_way(word)]:
         loud = energy > torch.lerp(energy.quantile(0.05), energy.quantile(0.95), 0.3)
         guess[loud] = spread(spoken, int(loud.sum()))
     return guess

@@ -1,4 +1,4 @@
-"""The triphone system on clean cepstra, whose alignments every later stage learns from."""
+"""The system on clean cepstra, whose alignments every later stage learns from."""
 
 import logging
 from collections.abc import Sequence
@@ -17,10 +17,12 @@ from avsr.files import write_whole
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.tree import Tree
 from avsr.model.language import Language
+from avsr.model.system import Model
 from avsr.recording import Recording
-from avsr.training.acoustic import train_mixtures, train_tree
+from avsr.training.acoustic import MixtureTrainer, component_counts, new_inventory, train_tree
 from avsr.training.batch import Batch, Inventory, prepare_batches
 from avsr.training.descent import Trainers
+from avsr.training.segmentation import segment_by
 
 log = logging.getLogger(__name__)
 
@@ -31,18 +33,28 @@ class Bootstrap:
     inventory: Inventory
     batches: list[Batch]
     tree: Tree
+    cepstra: Cepstra
     mixtures: GaussianMixtures
 
     @classmethod
-    def of(cls, recordings: Sequence[list[Recording]], language: Language, trainers: Trainers) -> Self:
-        """Trained, or read back from a run that is being resumed: its checkpoints fit only its own tree."""
-        settings, inventory = trainers.settings, Inventory()
-        batches = prepare_batches(recordings, Cepstra().to(trainers.device), language, inventory)
+    def of(
+        cls, recordings: Sequence[list[Recording]], language: Language, trainers: Trainers, teacher: Model | None
+    ) -> Self:
+        """Trained, or read back from a run that is being resumed: its checkpoints fit only its own tree.
+
+        A `teacher` gives the first segmentation.
+        """
+        settings = trainers.settings
+        inventory, cepstra = new_inventory(len(language.phonemes), settings.hmm), Cepstra(settings.audio.cepstra)
+        batches = prepare_batches(recordings, cepstra.to(trainers.device), language, inventory)
         saved = trainers.checkpoints("triphones.safetensors")
         if saved.exists():
-            return cls(language, inventory, batches, *_restore(saved, batches, trainers.device))
+            tree, mixtures = _restore(saved, batches, trainers.device)
+            return cls(language, inventory, batches, tree, cepstra, mixtures)
 
-        tree = train_tree(batches, inventory, len(language.phonemes), settings.hmm)
+        if teacher:
+            segment_by(teacher, batches, language, inventory)
+        tree = train_tree(batches, inventory, settings.hmm)
         unaligned = [utterance.id for batch in batches for utterance in batch.unaligned]
         if len(unaligned) == sum(map(len, recordings)):
             raise AvsrError(
@@ -50,12 +62,13 @@ class Bootstrap:
             )
         if unaligned:
             log.warning("Not trained on, being too short for their transcripts: %s.", ", ".join(unaligned))
-        mixtures = train_mixtures("Aligning triphones", batches, inventory.tying(tree), tree, settings.hmm)
+        sizes = component_counts(tree, settings.hmm), settings.hmm.triphone_passes
+        mixtures = MixtureTrainer(tree, inventory.tying(tree), *sizes)("Aligning", batches)
         if settings.descends:
             tensors = mixtures.state_dict() | {"alignment": torch.cat([batch.alignment for batch in batches])}
             about = {"tree": tree.model_dump_json(), "corpus": _identity(batches)}
             write_whole(saved, safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()}, about))
-        return cls(language, inventory, batches, tree, mixtures)
+        return cls(language, inventory, batches, tree, cepstra, mixtures)
 
     @property
     def tying(self) -> Tensor:
@@ -64,7 +77,7 @@ class Bootstrap:
     def align(self, recordings: Sequence[list[Recording]]) -> list[Batch]:
         """Other recordings, less those with a word that the lexicon lacks."""
         device = self.mixtures.means.device
-        batches = prepare_batches(recordings, Cepstra().to(device), self.language, self.inventory)
+        batches = prepare_batches(recordings, self.cepstra, self.language, self.inventory)
         tying = self.tying.to(device)
         for batch in batches:
             batch.align(self.mixtures, tying)

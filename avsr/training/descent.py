@@ -19,7 +19,7 @@ from avsr.training.stage import ProgressBar, placement, quiet_lightning
 
 Data = Dataset[Any] | list[Any]
 WARM_UP = 0.1  # of the steps
-STAGES = ("encoders", "fusion", "reliability", "adaptation")  # in order
+STAGES = ("encoders", "fusion", "reliability", "adaptation", "gpd-audio", "gpd-video", "gpd-stack")  # in order
 
 
 class Descent(lightning.LightningModule):
@@ -27,6 +27,7 @@ class Descent(lightning.LightningModule):
 
     name: str  # one of STAGES
     whole_model = False  # then it stays on the model's device, at the 32 bits that Gaussian scores need
+    fixed_options: tuple[tuple[str, Any], ...] = ()  # of the trainer, whatever the user asks
     title: str
     collate: Callable[[list[Any]], Any] | None = None
 
@@ -51,7 +52,7 @@ class Descent(lightning.LightningModule):
         self.changed = True
         return self._logged_loss("train", batch)
 
-    def validation_step(self, batch: Any) -> torch.Tensor:
+    def validation_step(self, batch: Any) -> torch.Tensor | None:
         return self._logged_loss("val", batch)
 
     def configure_optimizers(self) -> Any:
@@ -97,7 +98,7 @@ class Trainers:
     def fit(self, stage: Descent, train: Data, dev: Data, epochs: int | None = None) -> None:
         """Go on from the stage's checkpoint, if there is one, for at most `epochs`."""
         last = self.checkpoints(stage.name) / "last.ckpt"
-        options = self.options()
+        options = self.options() | dict(stage.fixed_options)
         if stage.whole_model:
             options.update(placement(self.device), precision=32)
         if epochs:

@@ -3,23 +3,20 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import cycle
 
 import torch
 from torch import Tensor
 
 from avsr.audio.encoder import SoundEncoder
-from avsr.audio.mfcc import Cepstra
-from avsr.audio.noise import Babble
+from avsr.audio.noise import Babble, Noise
 from avsr.errors import some_of
 from avsr.model.arbiter import Arbiter, known_looks
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
-from avsr.model.lips import stacked
+from avsr.model.lips import LipMixtures, LipReader
 from avsr.model.system import Acoustics, Model
 from avsr.recording import Recording
-from avsr.settings import HmmSettings
-from avsr.training.acoustic import USUAL_COMPONENTS, count_transitions, train_mixtures
+from avsr.training.acoustic import MixtureTrainer, component_counts, count_transitions
 from avsr.training.batch import Batch
 from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
@@ -27,11 +24,10 @@ from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminan
 from avsr.training.examples import Spoiler, aligned_examples, heard_by
 from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
 from avsr.training.reliability import ReliabilityStage, spoiled_cases
-from avsr.training.visual import fit_components, train_lips
+from avsr.training.visual import fit_features, seen_by, train_lips, with_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
 
-STATES_PER_COMPONENT, MOST_COMPONENTS = 80, 16
 WELL_KNOWN = 20  # times that a word is spoken in training, on average
 log = logging.getLogger(__name__)
 
@@ -46,14 +42,18 @@ class Estimation:
         language: Language,
         babble: Babble | None,
         trainers: Trainers,
+        teacher: Model | None,
     ) -> None:
         self.trainers, self.settings, self.device = trainers, trainers.settings, trainers.device
-        self.start = start = Bootstrap.of(train, language, trainers)
-        dev_batches = start.align(dev) if self.settings.descends else []
+        self.start = start = Bootstrap.of(train, language, trainers, teacher)
+        dev_batches = start.align(dev) if self.settings.learns_features_or_fusion else []
         self.tying, self.phoneme_of_state = start.tying, torch.tensor(start.tree.phoneme_of_state())
         self.train, self.dev = aligned_examples(start.batches, self.tying), aligned_examples(dev_batches, self.tying)
         self.recordings = [recording for batch in train for recording in batch]
         self.spoiler = Spoiler(babble, self.recordings) if babble else None
+        hmm = self.settings.hmm
+        components = component_counts(start.tree, hmm, self.settings.audio.augment)
+        self.train_mixtures = MixtureTrainer(start.tree, self.tying, components, hmm.triphone_passes)
         self.sees = any(recording.mouths for recording in self.recordings)
 
     def run(self) -> Model:
@@ -64,12 +64,12 @@ class Estimation:
         self._train_encoders(ears, eyes)
 
         torch.manual_seed(settings.seed)
-        front_end = (ears or Cepstra()).to(self.device)
+        front_end = (ears or start.cepstra).to(self.device)
         heard = self._heard_by(front_end)
         mixtures = start.mixtures
         if ears or settings.audio.augment:
             realign = bool(ears) and self._narrow  # wide features only repeat the alignments that they learned
-            mixtures = train_mixtures("Triphones", heard, self.tying, start.tree, self._sizes, realign)
+            mixtures = self.train_mixtures("Gaussians", heard, realign)
         acoustics = Acoustics(decoder, front_end, mixtures)
         if not self.sees:
             return Model(acoustics).to(self.device)
@@ -78,6 +78,17 @@ class Estimation:
             self._train_fusion(model, reframe=bool(eyes))
         return model
 
+    def matched(self, model: Model, noise: Noise, snr: float) -> Model:
+        """With new audio and audio-visual Gaussians, trained in this noise on the clean segmentation."""
+        heard = [
+            replace(batch, features=model.front_end([r.with_noise(noise, snr).samples for r in batch.recordings]))
+            for batch in self.start.batches
+        ]
+        audio = self.train_mixtures(f"Gaussians at {snr:g} dB", heard, realign=False)
+        both = model.lips and with_lips(model.lips, heard)
+        stack = both and self.train_mixtures(f"Stacked Gaussians at {snr:g} dB", both, realign=False)
+        return model.with_parts(audio=audio, stack=stack)
+
     @property
     def _narrow(self) -> bool:
         """With a wide context an encoder learns whole words, which misleads it if most words will be new to it."""
@@ -85,15 +96,6 @@ class Estimation:
             return context == "narrow"
         words = [word for recording in self.recordings for word in recording.utterance.words]
         return len(words) < WELL_KNOWN * len(set(words))
-
-    @property
-    def _sizes(self) -> HmmSettings:
-        """Mixtures that serve both clean and noisy speech need more Gaussians, where the corpus can bear them."""
-        hmm = self.settings.hmm
-        if hmm.components or not self.settings.audio.augment:
-            return hmm
-        fitting = len(self.phoneme_of_state) // STATES_PER_COMPONENT
-        return hmm.model_copy(update={"components": min(max(fitting, USUAL_COMPONENTS), MOST_COMPONENTS)})
 
     def _decoder(self) -> Decoder:
         """Compiled now, so that a language model that cannot serve stops the run early."""
@@ -153,17 +155,21 @@ class Estimation:
         settings, batches, phonemes = self.settings, self.start.batches, self.start.language.phonemes
         if faceless := [recording.utterance.id for recording in self.recordings if not recording.mouths]:
             log.warning("Trained on their audio alone, with no face to see: %s.", some_of(faceless))
-        features = eyes or fit_components(self.recordings, settings.vision).to(self.device)
-        lips = train_lips(features, batches, self.tying, self.phoneme_of_state, settings)
-        if rare := [name for name, known in zip(phonemes, lips.ballooning.trained, strict=True) if not known]:
-            log.info("Ballooned, being seen in fewer than %d frames: %s.", settings.heads.min_frames, " ".join(rare))
+        features = eyes or fit_features(self.recordings, settings.vision).to(self.device)
+        lips: LipReader | LipMixtures
+        if settings.vision.model == "mixtures":
+            lips = LipMixtures(features, self.train_mixtures("Visual Gaussians", seen_by(features, batches)))
+        else:
+            lips = train_lips(features, batches, self.tying, self.phoneme_of_state, settings)
+            if rare := [name for name, known in zip(phonemes, lips.ballooning.trained, strict=True) if not known]:
+                log.info(
+                    "Ballooned, being seen in fewer than %d frames: %s.", settings.heads.min_frames, " ".join(rare)
+                )
 
-        components = [lips(batch.recordings)["components"] for batch in batches]
-        both = [replace(b, features=stacked(b.features, seen)) for b, seen in zip(heard, cycle(components))]
         realign = acoustics.mixtures is self.start.mixtures
-        stack = train_mixtures("Stacked triphones", both, self.tying, self.start.tree, self._sizes, realign)
+        stack = self.train_mixtures("Stacked Gaussians", with_lips(lips, heard), realign)
         arbiter = None
-        if settings.evidence.learned:
+        if settings.learns_fusion:
             frames = torch.cat([example.states for example in self.train])
             counts = frames.bincount(minlength=len(self.phoneme_of_state)) + 1
             usual_fit = acoustics.mixtures(heard[-1].features).amax(1).mean()

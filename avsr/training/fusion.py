@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
+from avsr.model.lips import LipReader
 from avsr.model.modes import Point
 from avsr.model.scores import Scores
 from avsr.model.system import Model
@@ -64,7 +65,7 @@ class FusionStage(Descent):
 
     def __init__(self, model: Model, settings: TrainSettings) -> None:
         super().__init__(settings.learning.batch_size // 2, RATE, WEIGHT_DECAY)
-        assert model.lips
+        assert isinstance(model.lips, LipReader)
         self.model, self.lips = model, model.lips
 
     def groups(self) -> list[dict[str, Any]]:

@@ -10,11 +10,12 @@ from avsr.language.lexicon import Lexicon, read_lexicon
 from avsr.language.pronouncer import pronounce
 from avsr.language.sources import read_grammar
 from avsr.media import probe
-from avsr.model.language import Language
+from avsr.model.language import NO_LEXICON, Language
 from avsr.progress import progress
 from avsr.settings import LanguageCode, TrainSettings
 
 SILENCE_NAME = "<silence>"
+MAX_WHOLE_WORDS = 500
 
 
 def check_files(corpus: Corpus) -> bool:
@@ -40,18 +41,33 @@ def check_files(corpus: Corpus) -> bool:
 
 def prepare_language(corpus: Corpus, code: LanguageCode, settings: TrainSettings) -> Language:
     """With the phonemes of the training transcripts."""
-    given = read_lexicon(settings.lexicon, code) if settings.lexicon else corpus.pronunciations
-    if code == "other" and not settings.lexicon:
+    training, whole_words = corpus.part("train"), settings.hmm.units == "words"
+    if whole_words and settings.lexicon:
+        raise AvsrError(NO_LEXICON)
+    if code == "other" and not (settings.lexicon or whole_words):
         raise AvsrError("language=other has no pronunciations of its own. Give a lexicon=.")
-    training = corpus.part("train")
+    given = read_lexicon(settings.lexicon, code) if settings.lexicon else corpus.pronunciations
     if settings.lm:
         grammar = read_grammar(settings.lm, code, settings.ngram)
     else:
         grammar = corpus.grammar or estimate_ngram((u.words for u in training), settings.ngram).grammar()
+    if whole_words:
+        words = _whole_words(training)
+        return Language(code, (SILENCE_NAME, *words), (), {word: [(word,)] for word in words}, (), grammar)
     lexicon, guessed = pronounce(spoken_words(corpus) | grammar.vocabulary | given.keys(), given, code)
     refuse_unknown_words(training, lexicon, f"{settings.lexicon or 'The lexicon'} has no pronunciation for")
     phonemes = {phoneme for u in training for word in u.words for way in lexicon[word] for phoneme in way} - {LINK}
     return Language(code, (SILENCE_NAME, *sorted(phonemes)), (), lexicon, tuple(guessed), grammar).without(())
+
+
+def _whole_words(training: Sequence[Utterance]) -> list[str]:
+    words = sorted({word for utterance in training for word in utterance.words})
+    if len(words) > MAX_WHOLE_WORDS:
+        raise AvsrError(
+            f"The training transcripts have {len(words):,} different words, and whole-word models serve for at most "
+            f"{MAX_WHOLE_WORDS:,}. Use hmm.units=phonemes."
+        )
+    return words
 
 
 def spoken_words(corpus: Corpus) -> set[str]:

@@ -4,33 +4,36 @@ import json
 import logging
 import random
 import shutil
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from avsr.audio.noise import Babble
+from avsr.audio.noise import Noise
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.device import choose_device
-from avsr.errors import AvsrError, some_of
-from avsr.evaluation import Trial, choose_babble
+from avsr.errors import AvsrError
+from avsr.evaluation import choose_babble, choose_noise
 from avsr.files import read_text, write_whole
-from avsr.model.storage import Card, save_model
-from avsr.recognizer import Recognizer, Transcript
+from avsr.model.storage import Card
+from avsr.recognizer import Recognizer
 from avsr.recording import Reader, Recording
 from avsr.report import SYNTHETIC_NOTE, Result
-from avsr.settings import CLEAN, Fusion, TrainSettings
+from avsr.settings import CLEAN, TrainSettings
 from avsr.training.adaptation import adapt, adapted_language
 from avsr.training.descent import Trainers
 from avsr.training.estimation import Estimation
+from avsr.training.examination import Examiner
+from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
-from avsr.training.tuning import tune
-from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Framing
+from avsr.training.visual import FRAMINGS
+from avsr.vision.mouths import Framing
 
+MATCHED = "matched"  # the folder of the models that are trained in noise
 FIXED_BY_CHECKPOINTS = (
     "corpus",
     "seed",
     "language",
     "init",
+    "bootstrap",
     "lexicon",
     "lm",
     "ngram",
@@ -45,33 +48,45 @@ log = logging.getLogger(__name__)
 
 
 def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]) -> list[Result]:
-    """Write `out`/model, and return its results on the test split."""
-    folder, device = settings.out / "model", choose_device(settings.device)
+    """Write `out`/model, and return the results on the test split: its own first."""
+    device = choose_device(settings.device)
     _check_out(settings)
     trainers = Trainers(settings, device, trainer_options)
     trainers.check()
+    teacher = Recognizer.load(settings.bootstrap, settings.device).model if settings.bootstrap else None
     initial = _initial(settings)
     code = initial.model.decoder.language.code if initial else settings.language or "en"
     corpus = load_corpus(settings.corpus, settings.cache, code)
-    framing: Framing | None = CLOSE_UP if settings.vision.features == "learned" else THUMBNAIL
+    framing: Framing | None = FRAMINGS[settings.vision.features]
+    card = Card(
+        synthetic=corpus.synthetic,
+        mouth_only=corpus.mouth_only,
+        fields=settings.vision.fields,
+        augmented=settings.audio.augment,
+        evidence=settings.evidence,
+        trained_on=tuple(utterance.fingerprint for utterance in corpus.part("train")),
+    )
     if initial:
         language, framing = adapted_language(initial.model, corpus, settings), initial.model.framing(["video"])
+        kept = {name: getattr(initial.card, name) for name in ("fields", "augmented", "training", "evidence")}
+        card = card.model_copy(update=kept | {"trained_on": initial.card.trained_on + card.trained_on})
     else:
         language = prepare_language(corpus, code, settings)
-    augmented = initial.card.augmented if initial else settings.audio.augment
-    reader = Reader(framing if check_files(corpus) else None, corpus.mouth_only, settings.cache, device)
-    if initial and initial.model.lips and not reader.framing:
+    framing = framing._replace(fields=card.fields) if check_files(corpus) and framing else None
+    reader = Reader(framing, corpus.mouth_only, settings.cache, device)
+    if initial and initial.model.lips and not framing:
         raise AvsrError(f"{settings.init} reads lips too, so adapting it needs video. Give recordings that have it.")
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
-    tuning_babble = testing_babble = None
-    if snrs != [CLEAN] or settings.descends or augmented:
-        tuning_babble = choose_babble(noise.train_file, corpus, noise.seed, for_testing=False)
+    babble = tuning_noise = testing_noise = None
+    if card.augmented or (settings.learns_features_or_fusion and not initial):
+        babble = choose_babble(noise.train_file, corpus, noise.seed, for_testing=False)
     if snrs != [CLEAN]:
-        testing_babble = choose_babble(noise.file, corpus, noise.seed, for_testing=True)
+        tuning_noise = choose_noise(noise.train_file, noise.kind, corpus, noise.seed, for_testing=False)
+        testing_noise = choose_noise(noise.file, noise.kind, corpus, noise.seed, for_testing=True)
     if not settings.resume:
         shutil.rmtree(settings.out / "checkpoints", ignore_errors=True)
     write_whole(settings.out / "settings.json", settings.model_dump_json(indent=2))
-    _announce(corpus, reader, tuning_babble)
+    _announce(corpus, reader, tuning_noise or babble)
 
     dev = corpus.part("dev")
     dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
@@ -82,29 +97,33 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
             "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
             "For an audio-only model, list audio files."
         )
+    examiner = Examiner(corpus, reader, dev_batches, tuning_noise, testing_noise, settings.tuning)
+    matched: list[Result] = []
     if initial:
-        model = adapt(
-            initial.model, train_batches, dev_batches, language, tuning_babble if augmented else None, trainers
-        )
+        model = adapt(initial.model, train_batches, dev_batches, language, babble, trainers)
     else:
-        model = Estimation(train_batches, dev_batches, language, tuning_babble, trainers).run()
-    tuning = tune(model, dev_batches, tuning_babble, snrs, settings.tuning, augmented)
-    earlier = initial.card.trained_on if initial else ()
-    card = Card(
-        synthetic=corpus.synthetic,
-        mouth_only=corpus.mouth_only,
-        augmented=augmented,
-        evidence=initial.card.evidence if initial else settings.evidence,
-        trained_on=(*earlier, *(utterance.fingerprint for utterance in corpus.part("train"))),
-    )
-    save_model(folder, model, card, tuning)
-    log.info("Saved %s: %d tied states, %d Gaussians.", folder, len(model.audio.means), model.audio.gaussians)
-    return _test(Recognizer(model, card, tuning), corpus, reader, testing_babble, snrs)
+        estimation = Estimation(train_batches, dev_batches, language, babble, trainers, teacher)
+        model = estimation.run()
+        for snr in (snr for snr in snrs if noise.matched and snr != CLEAN):
+            assert tuning_noise
+            in_noise = estimation.matched(model, tuning_noise, snr), card.model_copy(update={"matched_snr": snr})
+            matched += examiner.examine(*in_noise, [snr], settings.out / MATCHED / f"snr{snr:g}")
+
+    viterbi: list[Result] = []
+    if settings.gpd.epochs:
+        before = examiner.tune(model, card, snrs[:1])
+        viterbi = examiner.test(before, snrs[:1])
+        model = discriminate(before, train_batches, dev_batches, babble if card.augmented else None, trainers)
+        card = card.model_copy(update={"training": "gpd"})
+    return examiner.examine(model, card, snrs, settings.out / "model") + viterbi + matched
 
 
 def _initial(settings: TrainSettings) -> Recognizer | None:
     if not settings.init:
         return None
+    if settings.bootstrap or settings.noise.matched:
+        option = "bootstrap=null" if settings.bootstrap else "noise.matched=false"
+        raise AvsrError(f"init= adapts a model's Gaussians, and trains no new ones. Leave it out, or give {option}.")
     if settings.init.resolve() == (settings.out / "model").resolve():
         raise AvsrError(f"Adapting {settings.init} would replace it. Choose another out=.")
     initial = Recognizer.load(settings.init, settings.device)
@@ -124,19 +143,19 @@ def _check_out(settings: TrainSettings) -> None:
         if changed := [name for name in FIXED_BY_CHECKPOINTS if before.get(name) != now[name]]:
             raise AvsrError(f"The {changed[0]} options differ from {out / 'settings.json'}. To resume, repeat those.")
     elif not settings.overwrite:
-        for output in (out / "model", out / "results.json", out / "checkpoints"):
+        for output in (out / "model", out / MATCHED, out / "results.json", out / "checkpoints"):
             if output.exists():
                 remedies = "resume=true or overwrite=true" if output.name == "checkpoints" else "overwrite=true"
                 raise AvsrError(f"{output} exists already. Choose another out=, or add {remedies}.")
 
 
-def _announce(corpus: Corpus, reader: Reader, babble: Babble | None) -> None:
+def _announce(corpus: Corpus, reader: Reader, noise: Noise | None) -> None:
     sizes = ", ".join(f"{len(corpus.part(split))} {split}" for split in ("train", "dev", "test"))
     log.info("Utterances: %s; %s; on %s.", sizes, "audio and video" if reader.framing else "audio only", reader.device)
     if corpus.synthetic:
         log.info(SYNTHETIC_NOTE)
-    if babble:
-        log.info("Noise for training and tuning: %s.", babble.origin)
+    if noise:
+        log.info("Noise for training and tuning: %s.", noise.origin)
 
 
 def _read(reader: Reader, utterances: Sequence[Utterance], description: str) -> Iterator[list[Recording]]:
@@ -145,20 +164,3 @@ def _read(reader: Reader, utterances: Sequence[Utterance], description: str) -> 
             if not recording.sound:
                 raise AvsrError(recording.error or f"{recording.utterance.path} is silent. Replace it or leave it out.")
         yield recordings
-
-
-def _test(
-    recognizer: Recognizer, corpus: Corpus, reader: Reader, babble: Babble | None, snrs: Sequence[float]
-) -> list[Result]:
-    """Every mode told the SNR, and `auto`, which is not."""
-    model = recognizer.model
-    transcripts: dict[tuple[str, float], list[Transcript]] = defaultdict(list)
-    for recordings in reader.batches(corpus.part("test"), "Testing"):
-        for snr in snrs:
-            scores = model.score([recording.with_noise(babble, snr) for recording in recordings], model.modes)
-            for mode in dict.fromkeys([*model.modes, "auto"]):
-                transcripts[mode, snr] += recognizer.decode(scores, Fusion(mode=mode, snr=snr))
-    if errors := {t.error: None for decoded in transcripts.values() for t in decoded if t.error}:
-        log.warning("Scored as deletions wherever they could not be decoded:\n%s", some_of(errors, "\n"))
-    noise = babble.origin if babble else None
-    return [Trial(corpus, "test", snr, noise).result(mode, decoded) for (mode, snr), decoded in transcripts.items()]

@@ -12,12 +12,11 @@ from torch import Tensor
 
 from avsr.model.system import Evidence, Model
 from avsr.progress import progress
-from avsr.search import Graph, best_paths
-from avsr.settings import Beam
-from avsr.spans import Spans
+from avsr.search import Graph
 from avsr.training.descent import Descent
 from avsr.training.examples import Example, Spoiler
 from avsr.training.fusion import AS_LEARNED, Spoiled, score_samples, state_loss, unfrozen
+from avsr.training.paths import path_scores
 
 MAX_FRAMES = 400_000  # held in memory with their scores
 MAX_COPIES = 15  # of dev
@@ -70,25 +69,15 @@ class ReliabilityStage(Descent):
 
     def loss(self, batch: Case) -> dict[str, Tensor]:
         fused, lengths = self.model.weigh(batch.evidence).weighted(AS_LEARNED), batch.evidence.lengths
-        owner, spans = self.model.phoneme_of_state, Spans(lengths, self.device)
+        owner = self.model.phoneme_of_state
         # Sentences set the streams' balance and frames their size, since shrinking the scores would hide any lead.
         size = fused.amax(1, keepdim=True) - fused.mean(1, keepdim=True) + 1e-3
         handicapped = (fused - fused.mean(1, keepdim=True)) * (size.detach() / size) - MARGIN * (
             owner == owner[batch.states, None]
         )
-
-        def best_score(graph: Graph, beam: Beam | None = None) -> Tensor:
-            """[files], with the gradient of the scores along the best path."""
-            paths = best_paths(graph, handicapped, lengths, beam)
-            along = spans.total(handicapped.gather(1, graph.emission[paths.node, None].long())[:, 0])
-            return paths.score + along - along.detach()
-
         decoder = self.model.decoder
-        lead = (
-            (best_score(decoder.graph_on(self.device), decoder.quick_beam) - best_score(batch.right))
-            .nan_to_num(0, 0, 0)
-            .relu()
-        )
+        best, _ = path_scores(decoder.graph_on(self.device), handicapped, lengths, decoder.quick_beam)
+        lead = (best - path_scores(batch.right, handicapped, lengths)[0]).nan_to_num(0, 0, 0).relu()
         return {
             "fused": state_loss(self.model, fused, batch.states),
             "sentences": SENTENCE_WEIGHT * torch.log1p(lead / SHORTFALL).mean(),

@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from avsr.audio.noise import Babble
+from avsr.audio.noise import Noise
 from avsr.errors import some_of
 from avsr.model.modes import MODES, Condition, Point, Tuning
 from avsr.model.scores import Scores
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def tune(
     model: Model,
     dev: Sequence[list[Recording]],
-    babble: Babble | None,
+    noise: Noise | None,
     snrs: Sequence[float],
     settings: TuningSettings,
     heard_noise: bool,
@@ -40,7 +40,7 @@ def tune(
 
     def heard_at(levels: Iterable[float]) -> list[Scores]:
         turns = cycle(levels)
-        return [model.score([r.with_noise(babble, next(turns)) for r in batch], model.modes) for batch in dev]
+        return [model.score([r.with_noise(noise, next(turns)) for r in batch], model.modes) for batch in dev]
 
     points: dict[float, dict[Mode, Point]] = defaultdict(dict)
     fewest: dict[float, dict[Mode, int]] = defaultdict(dict)

@@ -8,14 +8,18 @@ from torch import Tensor
 
 from avsr.errors import AvsrError
 from avsr.evidence import ClassStatistics, DiscriminantProjection, PairwiseHeads, RBFMap
-from avsr.model.lips import STACKED_COMPONENTS, LipReader
+from avsr.model.lips import STACKED_COMPONENTS, LipMixtures, LipReader, VisualFeatures
 from avsr.recording import Recording
 from avsr.settings import TrainSettings, VisionSettings
-from avsr.training.batch import UNALIGNED, Batch
+from avsr.training.batch import Batch
 from avsr.training.stage import Stage
-from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
+from avsr.vision.lip_features import ShapeFeatures, TransformFeatures
+from avsr.vision.mouths import CLOSE_UP, LIPS, SILHOUETTE, THUMBNAIL
+from avsr.vision.transforms import cosine_matrix, triangle_basis, wavelet_matrix
 
+FRAMINGS = {"learned": CLOSE_UP, "pca": THUMBNAIL, "dwt": LIPS, "dct": LIPS, "geometric": SILHOUETTE}
+TRANSFORMS = {"dwt": wavelet_matrix, "dct": cosine_matrix}
 UNUSED = -1
 WHITENING_FRAMES = 30_000
 WHITE_RIDGE = 0.1  # on a map whose features all have a variance near 1
@@ -41,14 +45,41 @@ class HeadStage(Stage):
         self.projection = DiscriminantProjection.fit(self.statistics, STACKED_COMPONENTS, self.ridge)
 
 
-def fit_components(recordings: Sequence[Recording], settings: VisionSettings) -> MouthFeatures:
+def fit_features(recordings: Sequence[Recording], settings: VisionSettings) -> VisualFeatures:
+    """Any that are not learned by gradient descent."""
     files = [(recording.mouths, recording.utterance.speaker) for recording in recordings if recording.mouths]
+    if settings.features != "pca":
+        transform = TRANSFORMS.get(settings.features)
+        features = TransformFeatures(triangle_basis(transform(LIPS.height))) if transform else ShapeFeatures()
+        return features.standardise([mouths for mouths, _ in files])
     speakers = [speaker for _, speaker in files] if settings.centre == "speaker" else None
     return MouthFeatures.fit([mouths for mouths, _ in files], speakers, settings.variance)
 
 
+def seen_by(features: VisualFeatures, batches: Sequence[Batch]) -> list[Batch]:
+    """Batches of visual features, each with its own copy of the audio model's segmentation."""
+    seen = []
+    for batch in batches:
+        inputs, face = features(batch.mouths)
+        seen.append(replace(batch, features=inputs, usable=face > 0, alignment=batch.alignment.clone()))
+    return seen
+
+
+def with_lips(lips: LipReader | LipMixtures, heard: Sequence[Batch]) -> list[Batch]:
+    """Batches for stack fusion. Several copies of a batch, heard in different noise, share one reading of the lips."""
+    readings: dict[int, tuple[Tensor, Tensor | None]] = {}
+    both = []
+    for batch in heard:
+        if (key := id(batch.recordings)) not in readings:
+            streams = lips(batch.recordings)
+            readings[key] = streams["components"], streams["face"] > 0 if isinstance(lips, LipMixtures) else None
+        components, usable = readings[key]
+        both.append(replace(batch, features=lips.stacked(batch.features, components), usable=usable))
+    return both
+
+
 def train_lips(
-    features: MouthFeatures | LipEncoder,
+    features: VisualFeatures,
     batches: Sequence[Batch],
     tying: Tensor,
     phoneme_of_state: Tensor,
@@ -56,7 +87,7 @@ def train_lips(
 ) -> LipReader:
     """Phonemes seen in too few frames get no heads, and are ballooned."""
     device = batches[0].features.device
-    seen = [_seen(batch, features, phoneme_of_state[tying].to(device)) for batch in batches]
+    seen = [_labelled(batch, phoneme_of_state[tying].to(device)) for batch in seen_by(features, batches)]
     inputs, labels = torch.cat([batch.features for batch in seen]), torch.cat([batch.alignment for batch in seen])
     counts = labels.bincount(minlength=int(phoneme_of_state.max()) + 1)
     trained = counts >= settings.heads.min_frames
@@ -84,8 +115,7 @@ def train_lips(
     return LipReader(features, kernel, *parts).requires_grad_(False).to(device)
 
 
-def _seen(batch: Batch, features: MouthFeatures | LipEncoder, phoneme_of_state: Tensor) -> Batch:
-    """The visual features and phonemes of the frames that are visible and aligned."""
-    inputs, face = features(batch.mouths)
-    usable = (face > 0) & (batch.alignment != UNALIGNED)
-    return replace(batch, features=inputs[usable], alignment=phoneme_of_state[batch.alignment[usable]])
+def _labelled(batch: Batch, phoneme_of_state: Tensor) -> Batch:
+    """The features and phonemes of the frames that are visible and aligned."""
+    kept = batch.counted
+    return replace(batch, features=batch.features[kept], alignment=phoneme_of_state[batch.alignment[kept]], usable=None)

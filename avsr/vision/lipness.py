@@ -26,7 +26,7 @@ def cues(pictures: Tensor) -> Tensor:
 
 
 def _blur(size: int, device: torch.device) -> Tensor:
-    """As a matrix, which is ten times as fast as a convolution on images this small."""
+    """As a matrix, which is faster than a convolution on images this small."""
     places = torch.arange(size, device=device)
     distances = (places - places[:, None]) / BLUR
     return nn.functional.normalize((-(distances**2) / 2).exp() * (distances.abs() < 3), p=1)
@@ -36,10 +36,12 @@ def fill_gaps(images: Tensor, gap: int) -> Tensor:
     """The morphological closing of each column."""
 
     def spread(values: Tensor) -> Tensor:
-        padded = nn.functional.pad(values, (0, 0, gap // 2, gap // 2), value=-torch.inf)
-        return padded.unfold(-2, values.shape[-2], 1).mT.amax(-3)
+        values, covered = nn.functional.pad(values, (0, 0, gap // 2, gap // 2), value=-torch.inf), 1
+        while step := min(covered, gap - covered):  # doubling, which is faster than pooling
+            values, covered = values[..., step:, :].maximum(values[..., :-step, :]), covered + step
+        return values
 
-    return -spread(-spread(images))
+    return spread(-spread(images)).neg_()
 
 
 def find_mouth(pictures: Tensor) -> tuple[Tensor, float]:
@@ -53,8 +55,8 @@ def find_mouth(pictures: Tensor) -> tuple[Tensor, float]:
     mix = seen.new_tensor(SEARCH_CUES) / (seen.std((0, 2, 3)) + 0.005)
     lipness, grid = torch.einsum("fchw,c->fhw", seen, mix).flatten(1), pixel_grid(height, width, seen.device)
     centres = grid[::2, ::2].flatten(0, 1)
-    # A mouth is half as tall as it is wide.
-    radii = torch.cdist(*(places * seen.new_tensor([2, 4]) / width for places in (grid.flatten(0, 1), centres)))
+    stretch = seen.new_tensor([2, 4]) / width  # a mouth is half as tall as it is wide
+    radii = torch.cdist(grid.flatten(0, 1) * stretch, centres * stretch)
     off_centre = OFF_CENTRE * (centres / seen.new_tensor([width, height])).square().sum(1)
 
     def contrast(share: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ class Framing(NamedTuple):
 
 THUMBNAIL = Framing(10, 16, 1.2, upright=False)  # the paper's
 CLOSE_UP = Framing(24, 40, 1.5, upright=True)
-LIPS = Framing(16, 32, 1.6, upright=True, content="lips")
+LIPS = Framing(16, 32, 1.75, upright=True, content="lips")
 SILHOUETTE = Framing(40, 48, 1.5, upright=True, content="silhouette")
 
 
@@ -64,13 +64,19 @@ class Mouths:
 
     def between(self, start: float, end: float) -> Self | None:
         """None if no face is seen then."""
-        inside = (self.times >= start) & (self.times <= end)
-        return type(self)(*(part[inside] for part in vars(self).values())) if self.visible[inside].any() else None
+        part = self.select((self.times >= start) & (self.times <= end))
+        return part if part.visible.any() else None
 
-    def at(self, times: Tensor, values: Tensor) -> Tensor:
-        """`values` [frames, ...], one for each frame, interpolated to `times`."""
+    def select(self, chosen: Tensor) -> Self:
+        return type(self)(*(part[chosen] for part in vars(self).values()))
+
+    def at(self, times: Tensor, values: Tensor, reach: float = 0) -> Tensor:
+        """`values` [frames, ...], one for each frame, interpolated to `times`.
+
+        At either end they are extrapolated for `reach` frames, and then held.
+        """
         before, after, since, until = self._around(times)
-        share = (since / (since + until).clamp(min=1e-9)).clamp(0, 1).view(-1, *[1] * (values.ndim - 1))
+        share = (since / (since + until).clamp(min=1e-9)).clamp(-reach, 1 + reach).view(-1, *[1] * (values.ndim - 1))
         return torch.lerp(values[before], values[after], share.to(values))
 
     def confidence_at(self, times: Tensor) -> Tensor:
@@ -80,7 +86,7 @@ class Mouths:
 
     def _around(self, times: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The frames before and after each time, and the seconds since the one and until the other."""
-        after = torch.searchsorted(self.times, times.contiguous()).clamp(max=len(self.times) - 1)
+        after = torch.searchsorted(self.times, times.contiguous()).clamp(min=1, max=len(self.times) - 1)
         before = (after - 1).clamp(min=0)
         return before, after, times - self.times[before], self.times[after] - times
 

@@ -1,0 +1,67 @@
+"""Tuning a trained model on dev, saving it, and testing it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from avsr.audio.noise import Noise
+from avsr.corpus import Corpus
+from avsr.errors import some_of
+from avsr.evaluation import Trial
+from avsr.model.storage import Card, save_model
+from avsr.model.system import Model
+from avsr.recognizer import Recognizer, Transcript
+from avsr.recording import Reader, Recording
+from avsr.report import Result
+from avsr.settings import Fusion, TuningSettings
+from avsr.training.tuning import tune
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """A whole-word model is tuned and tested both with its grammar and without."""
+
+    corpus: Corpus
+    reader: Reader
+    dev: Sequence[list[Recording]]
+    tuning_noise: Noise | None
+    testing_noise: Noise | None
+    settings: TuningSettings
+
+    def examine(self, model: Model, card: Card, snrs: Sequence[float], folder: Path) -> list[Result]:
+        recognizer = self.tune(model, card, snrs)
+        save_model(folder, model, card, recognizer.tuning)
+        log.info("Saved %s: %d states, %d Gaussians.", folder, len(model.audio.means), model.audio.gaussians)
+        return self.test(recognizer, snrs)
+
+    def tune(self, model: Model, card: Card, snrs: Sequence[float]) -> Recognizer:
+        conditions = self.dev, self.tuning_noise, snrs, self.settings, card.augmented
+        tuning = tune(model, *conditions)
+        if model.decoder.language.whole_words:
+            free = model.with_parts(decoder=model.decoder.without_grammar())
+            tuning = tuning.model_copy(update={"no_grammar": tune(free, *conditions)})
+        return Recognizer(model, card, tuning)
+
+    def test(self, recognizer: Recognizer, snrs: Sequence[float]) -> list[Result]:
+        """Every mode told the SNR, and `auto`, which is not."""
+        model, noise = recognizer.model, self.testing_noise
+        decoders = {True: recognizer} | ({False: recognizer.without_grammar()} if recognizer.tuning.no_grammar else {})
+        transcripts: dict[tuple[bool, str, float], list[Transcript]] = defaultdict(list)
+        for recordings in self.reader.batches(self.corpus.part("test"), "Testing"):
+            for snr in snrs:
+                scores = model.score([recording.with_noise(noise, snr) for recording in recordings], model.modes)
+                for grammar, mode in product(decoders, dict.fromkeys([*model.modes, "auto"])):
+                    transcripts[grammar, mode, snr] += decoders[grammar].decode(scores, Fusion(mode=mode, snr=snr))
+        if errors := {t.error: None for decoded in transcripts.values() for t in decoded if t.error}:
+            log.warning("Scored as deletions wherever they could not be decoded:\n%s", some_of(errors, "\n"))
+        return [
+            Trial(self.corpus, "test", snr, noise.origin if noise else None, recognizer.card, grammar).result(
+                mode, decoded
+            )
+            for (grammar, mode, snr), decoded in transcripts.items()
+        ]
