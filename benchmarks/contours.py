@@ -14,9 +14,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.path import Path as Outline
 
+from avsr import trace_lips
 from avsr.media import read_frames
 from avsr.report import table
-from avsr.vision.tracking import trace_lips
 
 Labels = dict[int, np.ndarray]  # a clip's contours, by frame
 

@@ -16,7 +16,7 @@ def train_on_half(data, part, *options):
         (part / f"splits/{split}.txt").write_text("\n".join(names[::2]))
     noise = [f"noise.train_file={data}/noise/babble_train.flac", f"noise.file={data}/noise/babble_test.flac"]
     corpus = ["corpus=grid", f"corpus.path={part}"]
-    run("train", *corpus, *options, *noise, "noise.snrs=[clean,9.55]", f"out={part}/run")
+    run("train", *corpus, *noise, "noise.snrs=[clean,9.55]", *options, f"out={part}/run")
     return part / "run"
 
 
@@ -30,6 +30,13 @@ def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_
     wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((out / "results.json").read_text())["results"]}
     assert wer["auto", 9.55] < min(wer["audio", 9.55], wer["video", 9.55], 8)
     assert wer["auto", "clean"] < 4 and wer["video", "clean"] < 20
+
+
+def test_whole_words_are_found_with_no_lexicon_and_read_from_wavelets(data, tmp_path):
+    out = train_on_half(data, tmp_path, "experiment=whole_word_dwt", "gpd.epochs=0", "noise.snrs=[clean,0]")
+    results = json.loads((out / "results.json").read_text())["results"]
+    wer = {(r["fusion"], r["snr"]): r["wer"] for r in results if r["grammar"] and (r["matched"] or r["snr"] != 0)}
+    assert wer["audio", "clean"] < 4 and wer["video", "clean"] < 25 and wer["stack", 0] < wer["audio", 0]
 
 
 def test_fusion_beats_audio_in_babble_and_costs_little_on_clean_audio(trained):

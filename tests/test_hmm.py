@@ -38,6 +38,16 @@ def test_scores_equal_scikit_learns(generator, device):
     np.testing.assert_allclose(mixtures(frames, torch.tensor([3, 1])).cpu(), expected[:, [3, 1]], rtol=1e-5)
 
 
+def test_a_state_with_more_gaussians_than_the_rest_is_scored_as_well(generator, device):
+    full, frames = random_mixtures(generator), torch.randn(50, 6, generator=generator)
+    weights = torch.tensor([[1, 0, 0], [1, 0, 0], [0.2, 0, 0.8], [1, 0, 0]])
+    mixtures = GaussianMixtures(weights, full.means, full.variances).to(device)
+    densities = torch.distributions.Normal(full.means, full.variances.sqrt()).log_prob(frames[:, None, None]).sum(3)
+    expected = (densities + weights.log()).logsumexp(2)
+    torch.testing.assert_close(mixtures(frames.to(device)).cpu(), expected)
+    torch.testing.assert_close(mixtures(frames.to(device), torch.tensor([2, 0])).cpu(), expected[:, [2, 0]])
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_one_step_of_em_equals_scikit_learns(generator):
     mixtures, frames, states = (

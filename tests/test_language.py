@@ -128,10 +128,11 @@ def test_liaison_is_optional_and_only_straight_before_a_vowel():
     assert {row: heard(graph, grammar, phonemes, row) for row in expected} == expected
 
 
-def test_phrases_and_optional_slots():
+@pytest.mark.parametrize("contextual", [True, False])
+def test_phrases_and_optional_slots(contextual):
     phonemes, lexicon = ["_", "a", "b", "c"], {"x": [("a",)], "y": [("b",)], "z": [("c",)]}
     grammar = Grammar.from_slots([["x y", "x", "unsayable"], ["", "z"]])
-    graph = compile_graph(grammar, lexicon, phonemes, lambda context: (context.phoneme,))
+    graph = compile_graph(grammar, lexicon, phonemes, lambda context: (context.phoneme,), contextual)
     expected = {"a b c": "x y z", "a b": "x y", "a": "x", "a c": "x z", "c": None, "b": None}
     assert {row: heard(graph, grammar, phonemes, row) for row in expected} == expected
     with pytest.raises(AvsrError, match="No sentence"):

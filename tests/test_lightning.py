@@ -51,7 +51,12 @@ def test_a_stopped_and_resumed_run_ends_as_an_unbroken_one(tiny, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "system", ["audio.features=mfcc vision.features=pca", "audio.augment=false evidence.learned=false"]
+    "system",
+    [
+        "audio.features=mfcc vision.features=pca",
+        "audio.augment=false evidence.learned=false",
+        "hmm.units=words vision.features=geometric gpd.epochs=1",
+    ],
 )
 def test_the_parts_combine_and_trainer_options_reach_lightning(system, tiny, tmp_path):
     options = ["trainer.logger=false", "trainer.enable_checkpointing=false", "+trainer.gradient_clip_val=1"]

@@ -77,7 +77,7 @@ def test_a_model_is_not_overwritten_unasked(demo):
         ("corpus.path=x", "corpus.path= needs corpus= too."),
         ("corpus=gird", "There is no corpus=gird. Choose from grid,"),
         ("corpus=grid corpus.pth=x", "Did you mean corpus.path?"),
-        ("corpus=synthetic experiment=tbm", "Choose from tbm_paper."),
+        ("corpus=synthetic experiment=tbm", "Choose from tbm_paper, whole_word_dwt, whole_word_geometric."),
         ("corpus=synthetic hmm.components=0", "hmm.components=0 is not allowed."),
         ("corpus=synthetic +hmm.component=3", "hmm.component=3 is not allowed."),
         ("corpus=synthetic noise.snrs=5", "Write a list: [5]"),

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from avsr.corpus import Span
 from avsr.files import cache_folder, write_whole
 
-TRACKER_VERSION = 3  # raise with any change to what is cut, so that older cache entries go unused
+TRACKER_VERSION = 4  # raise with any change to what is cut, so that older cache entries go unused
 MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
 STILL_FRAMES = 5
 STILL_CHANGE = 0.3  # grey levels a frame

@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 
 from avsr.vision.contour import POINTS
+from avsr.vision.kalman import smooth_track
 from avsr.vision.mouths import Framing, Mouths
 from avsr.vision.sampling import resample, rotations
 
 LUMA = torch.tensor([0.299, 0.587, 0.114])
 FRAMES_AT_ONCE = 32
+AGILITY = 90.0  # of a window: it follows the jaw, but not the contour's jitter
 
 
 def normalise(windows: Mouths, contours: Tensor, framing: Framing) -> Mouths:
@@ -21,16 +23,19 @@ def normalise(windows: Mouths, contours: Tensor, framing: Framing) -> Mouths:
     """
     run, rise = (contours[:, POINTS // 2] - contours[:, 0]).nanmedian(0).values
     steps = run.hypot(rise).clamp(min=1) * framing.span / framing.width * rotations(rise.atan2(run)[None])
-    contours = contours.nan_to_num(0)
-
-    def draw(images: Tensor, outlines: Tensor) -> Tensor:
-        centres = centres_of_mass(outlines)
-        if framing.content == "silhouette":
-            return 255 * fill((outlines - centres[:, None]) @ steps.inverse().mT, framing[:2])
-        return resample(torch.einsum("fchw,c->fhw", images.float(), LUMA)[:, None], centres, steps, framing[:2])[:, 0]
-
-    parts = zip(windows.images.split(FRAMES_AT_ONCE), contours.split(FRAMES_AT_ONCE), strict=True)
-    return replace(windows, images=torch.cat([draw(*part).round().clamp(0, 255).byte() for part in parts]))
+    contours, seen = contours.nan_to_num(0), windows.visible
+    centres = centres_of_mass(contours)
+    if framing.content == "silhouette":
+        parts = ((contours - centres[:, None]) @ steps.inverse().mT).split(FRAMES_AT_ONCE)
+        images = (255 * fill(part, framing[:2]) for part in parts)
+    else:
+        centres[seen] = torch.from_numpy(
+            smooth_track(windows.times[seen].numpy(), centres[seen].numpy(), AGILITY)
+        ).float()
+        greys = (torch.einsum("fchw,c->fhw", part.float(), LUMA) for part in windows.images.split(FRAMES_AT_ONCE))
+        pairs = zip(greys, centres.split(FRAMES_AT_ONCE), strict=True)
+        images = (resample(grey[:, None], places, steps, framing[:2])[:, 0] for grey, places in pairs)
+    return replace(windows, images=torch.cat([part.round().byte() for part in images]))
 
 
 def centres_of_mass(polygons: Tensor) -> Tensor:
