@@ -25,6 +25,7 @@ from avsr.model.vocabulary import revised_decoder
 from avsr.model.words import Alternative, FoundWords, Phoneme, Word
 from avsr.recording import Reader
 from avsr.settings import Beam, Fusion, Mode, NGramSettings
+from avsr.vision.mouths import Framing
 
 File = str | PathLike[str]
 log = logging.getLogger(__name__)
@@ -166,6 +167,10 @@ class Recognizer:
             raise AvsrError(f"This model was trained without video, so it has no {fusion.mode} mode. Use fusion=audio.")
         return [fusion.mode]
 
+    def framing(self, modes: Sequence[Mode]) -> Framing | None:
+        framing = self.model.framing(modes)
+        return framing and framing._replace(fields=self.card.fields)
+
     def score(
         self,
         utterances: Sequence[Utterance],
@@ -175,10 +180,7 @@ class Recognizer:
     ) -> Iterator[Scores]:
         """The costly half of decoding, batch by batch. It depends on no weights. `noise` comes with its SNR."""
         mouth_only = self.card.mouth_only if mouth_only is None else mouth_only
-        framing = self.model.framing(modes)
-        reader = Reader(
-            framing and framing._replace(fields=self.card.fields), mouth_only, self.cache, self.model.device
-        )
+        reader = Reader(self.framing(modes), mouth_only, self.cache, self.model.device)
         for recordings in reader.batches(utterances, "Decoding"):
             yield self.model.score([recording.with_noise(*noise) for recording in recordings], modes)
 

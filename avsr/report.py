@@ -72,9 +72,10 @@ def training_summary(results: Sequence[Result]) -> str:
     """The saved model's results come first. The other tables are shown if there is anything to compare."""
     own = [result for result in results if result.training == results[0].training and not result.matched]
     parts = [conditions_note(results), *_error_tables([result for result in own if result.grammar])]
-    first = [result for result in results if result.snr == results[0].snr and not result.matched]
+    top = max(result.snr for result in results)
+    first = [result for result in results if result.snr == top and not result.matched]
     if len({(result.training, result.grammar) for result in first}) > 1:
-        parts += [f"Word (string) accuracy in %, {snr_label(first[0].snr)}.", _accuracy_table(first)]
+        parts += [f"Word (string) accuracy in %, {snr_label(top)}.", _accuracy_table(first)]
     if curves := matched_curves(results):
         parts += ["Word accuracy in %, with Viterbi training in matched noise.", _matched_table(curves)]
     return "\n\n".join(parts)

@@ -9,7 +9,7 @@ from avsr import Recognizer
 from avsr.model.storage import FORMAT_VERSION
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [*range(1, FORMAT_VERSION + 1), "4-geometric"])
 def test_a_released_model_still_gives_its_words_in_every_mode(version):
     folder = ROOT / f"tests/released/format-{version}"
     recognizer = Recognizer.load(folder / "model")

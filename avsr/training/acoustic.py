@@ -66,31 +66,25 @@ class WordStage(MixtureStage):
     """
 
     def __init__(self, passes: int, start: GaussianMixtures, tying: Tensor, components: Tensor, size: int) -> None:
-        super().__init__(
-            "Whole words", passes, start, tying, components.where(torch.arange(len(components)) == SILENCE, 1), 1
-        )
-        self.size = size
+        silent = torch.arange(len(components)) == SILENCE
+        super().__init__("Whole words", passes, start, tying, components.where(silent, 1), realign_every=1)
+        self.size, self.restarts = size, range(RESTART_EVERY, passes - RESTART_EVERY + 1, RESTART_EVERY)
 
     def gather(self, batch: Batch) -> None:
-        if (
-            not self.current_epoch
-            or self.current_epoch % RESTART_EVERY
-            or self.current_epoch + RESTART_EVERY > self.passes
-        ):
-            return super().gather(batch)
-        states, files = (
-            self.tying[batch.alignment].where(batch.alignment != UNALIGNED, UNALIGNED),
-            Spans(batch.lengths, self.device),
-        )
-        place = torch.where(states > SILENCE, (states - 1) % self.size, -1)
+        if self.current_epoch not in self.restarts:
+            super().gather(batch)
+            return
+        states = self.tying[batch.alignment].where(batch.counted, UNALIGNED)  # silence's, then `size` for each word
+        self.statistics.accumulate(batch.features[states == SILENCE], states[states == SILENCE])
+
+        files, place = Spans(batch.lengths, self.device), torch.where(states > SILENCE, (states - 1) % self.size, -1)
         first = ((place == 0) & (states != states.roll(1))).nonzero()[:, 0]
         last = ((place == self.size - 1) & (states != states.roll(-1))).nonzero()[:, 0]
         start, end = (first - OVERLAP).maximum(files.start[first]), (last + 1 + OVERLAP).minimum(files.end[first])
-        words = Spans(end - start, self.device)
-        word, frame = words.file, words.frame - words.start
-        spread = states[first][word] + frame * self.size // words.lengths[word]
-        self.statistics.accumulate(batch.features[start[word] + frame], spread)
-        return self.statistics.accumulate(batch.features[states == SILENCE], states[states == SILENCE])
+        stretches = Spans(end - start, self.device)
+        word, frame = stretches.file, stretches.frame - stretches.start
+        evenly = states[first][word] + frame * self.size // stretches.lengths[word]
+        self.statistics.accumulate(batch.features[start[word] + frame], evenly)
 
 
 class TyingStage(Stage):

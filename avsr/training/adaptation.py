@@ -14,7 +14,7 @@ from avsr.audio.noise import Babble
 from avsr.corpus import Corpus
 from avsr.errors import AvsrError, some_of
 from avsr.hmm.adaptation import adapt_means
-from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
+from avsr.hmm.mixtures import GaussianMixtures
 from avsr.model.arbiter import AUDIO_SCALE, known_looks
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
@@ -23,13 +23,13 @@ from avsr.model.system import Model
 from avsr.model.vocabulary import revised_language
 from avsr.recording import Recording
 from avsr.settings import TrainSettings
+from avsr.training.acoustic import MixtureStage
 from avsr.training.batch import UNALIGNED, Batch, Inventory, prepare_batches
 from avsr.training.descent import Descent, Trainers
 from avsr.training.encoders import frame_loss
 from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by, new_chance
 from avsr.training.fusion import unfrozen
 from avsr.training.preparation import spoken_words
-from avsr.training.stage import Stage
 from avsr.training.visual import seen_by, with_lips
 from avsr.vision.corruption import jiggle
 from avsr.vision.encoder import LipEncoder
@@ -69,6 +69,8 @@ def adapt(
         stage.run(heard)
         return stage.mixtures
 
+    for batch in batches:
+        batch.align(prior, tying.to(model.device))
     if batches:
         model.audio = adapted(prior, batches, realign=True)
     for batch in [*batches, *dev_batches]:
@@ -106,23 +108,13 @@ def _name_the_unused(train: Sequence[list[Recording]], examples: Sequence[Exampl
         )
 
 
-class MeanStage(Stage):
+class MeanStage(MixtureStage):
     """Each pass starts again from the prior's means, with the frames shared out by the last pass's."""
 
-    tying: Tensor
-
     def __init__(self, prior: GaussianMixtures, tying: Tensor, prior_frames: float, realign: bool) -> None:
-        super().__init__("Adapting Gaussians", PASSES)
-        self.prior, self.mixtures, self.prior_frames, self.realign = prior, prior, prior_frames, realign
-        self.register_buffer("tying", tying)
-
-    def on_train_epoch_start(self) -> None:
-        self.statistics = MixtureStatistics(self.mixtures)
-
-    def training_step(self, batch: Batch) -> None:
-        if self.realign:
-            batch.align(self.mixtures, self.tying)
-        batch.add_to(self.statistics, self.tying)
+        sizes = prior.weights.count_nonzero(1)
+        super().__init__("Adapting Gaussians", PASSES, prior, tying, sizes, realign_every=1 if realign else PASSES)
+        self.prior, self.prior_frames = prior, prior_frames
 
     def on_train_epoch_end(self) -> None:
         self.mixtures = adapt_means(self.prior, self.statistics, self.prior_frames)

@@ -13,7 +13,7 @@ from avsr.device import choose_device
 from avsr.errors import AvsrError
 from avsr.evaluation import choose_babble, choose_noise
 from avsr.files import read_text, write_whole
-from avsr.model.storage import Card
+from avsr.model.storage import FORMAT_VERSION, Card
 from avsr.recognizer import Recognizer
 from avsr.recording import Reader, Recording
 from avsr.report import SYNTHETIC_NOTE, Result
@@ -57,25 +57,11 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     initial = _initial(settings)
     code = initial.model.decoder.language.code if initial else settings.language or "en"
     corpus = load_corpus(settings.corpus, settings.cache, code)
-    framing: Framing | None = FRAMINGS[settings.vision.features]
-    card = Card(
-        synthetic=corpus.synthetic,
-        mouth_only=corpus.mouth_only,
-        fields=settings.vision.fields,
-        augmented=settings.audio.augment,
-        evidence=settings.evidence,
-        trained_on=tuple(utterance.fingerprint for utterance in corpus.part("train")),
+    language = (
+        adapted_language(initial.model, corpus, settings) if initial else prepare_language(corpus, code, settings)
     )
-    if initial:
-        language, framing = adapted_language(initial.model, corpus, settings), initial.model.framing(["video"])
-        kept = {name: getattr(initial.card, name) for name in ("fields", "augmented", "training", "evidence")}
-        card = card.model_copy(update=kept | {"trained_on": initial.card.trained_on + card.trained_on})
-    else:
-        language = prepare_language(corpus, code, settings)
-    framing = framing._replace(fields=card.fields) if check_files(corpus) and framing else None
-    reader = Reader(framing, corpus.mouth_only, settings.cache, device)
-    if initial and initial.model.lips and not framing:
-        raise AvsrError(f"{settings.init} reads lips too, so adapting it needs video. Give recordings that have it.")
+    card = _card(settings, corpus, initial)
+    reader = Reader(_framing(settings, corpus, initial), corpus.mouth_only, settings.cache, device)
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
     babble = tuning_noise = testing_noise = None
     if card.augmented or (settings.learns_features_or_fusion and not initial):
@@ -88,34 +74,49 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     write_whole(settings.out / "settings.json", settings.model_dump_json(indent=2))
     _announce(corpus, reader, tuning_noise or babble)
 
-    dev = corpus.part("dev")
-    dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
-    dev_batches = list(_read(reader, dev, "Reading dev"))
-    train_batches = list(_read(reader, corpus.part("train"), "Reading train"))
-    if reader.framing and not any(recording.mouths for batch in train_batches for recording in batch):
-        raise AvsrError(
-            "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
-            "For an audio-only model, list audio files."
-        )
+    train_batches, dev_batches = _read_both(reader, corpus, settings)
     examiner = Examiner(corpus, reader, dev_batches, tuning_noise, testing_noise, settings.tuning)
-    matched: list[Result] = []
+    matched = {snr: settings.out / MATCHED / f"snr{snr:g}" for snr in snrs if noise.matched and snr != CLEAN}
+    others: list[Result] = []
     if initial:
         model = adapt(initial.model, train_batches, dev_batches, language, babble, trainers)
     else:
         estimation = Estimation(train_batches, dev_batches, language, babble, trainers, teacher)
         model = estimation.run()
-        for snr in (snr for snr in snrs if noise.matched and snr != CLEAN):
+        for snr, folder in matched.items():
             assert tuning_noise
-            in_noise = estimation.matched(model, tuning_noise, snr), card.model_copy(update={"matched_snr": snr})
-            matched += examiner.examine(*in_noise, [snr], settings.out / MATCHED / f"snr{snr:g}")
-
-    viterbi: list[Result] = []
+            in_noise = estimation.matched(model, tuning_noise, snr)
+            others += examiner.examine(in_noise, card.model_copy(update={"matched_snr": snr}), [snr], folder)
     if settings.gpd.epochs:
-        before = examiner.tune(model, card, snrs[:1])
-        viterbi = examiner.test(before, snrs[:1])
+        before = examiner.tune(model, card, [max(snrs)])
+        others += examiner.test(before, [max(snrs)]) if card.training == "viterbi" else []
         model = discriminate(before, train_batches, dev_batches, babble if card.augmented else None, trainers)
         card = card.model_copy(update={"training": "gpd"})
-    return examiner.examine(model, card, snrs, settings.out / "model") + viterbi + matched
+    results = examiner.examine(model, card, snrs, settings.out / "model")
+    for stale in (settings.out / MATCHED).glob("snr*/model.json"):
+        if stale.parent not in matched.values():  # of the run that this one replaces
+            shutil.rmtree(stale.parent)
+    return results + others
+
+
+def _card(settings: TrainSettings, corpus: Corpus, initial: Recognizer | None) -> Card:
+    trained_on = tuple(utterance.fingerprint for utterance in corpus.part("train"))
+    about: dict[str, Any] = {"synthetic": corpus.synthetic, "mouth_only": corpus.mouth_only}
+    if initial:
+        about |= {"format_version": FORMAT_VERSION, "matched_snr": None}
+        return initial.card.model_copy(update=about | {"trained_on": initial.card.trained_on + trained_on})
+    about |= {"fields": settings.vision.fields, "augmented": settings.audio.augment}
+    return Card(**about, evidence=settings.evidence, trained_on=trained_on)
+
+
+def _framing(settings: TrainSettings, corpus: Corpus, initial: Recognizer | None) -> Framing | None:
+    """None where there is no video to read. It checks the files too."""
+    has_video = check_files(corpus)
+    if not initial:
+        return FRAMINGS[settings.vision.features]._replace(fields=settings.vision.fields) if has_video else None
+    if initial.model.lips and not has_video:
+        raise AvsrError(f"{settings.init} reads lips too, so adapting it needs video. Give recordings that have it.")
+    return initial.framing(["video"])
 
 
 def _initial(settings: TrainSettings) -> Recognizer | None:
@@ -156,6 +157,20 @@ def _announce(corpus: Corpus, reader: Reader, noise: Noise | None) -> None:
         log.info(SYNTHETIC_NOTE)
     if noise:
         log.info("Noise for training and tuning: %s.", noise.origin)
+
+
+def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple[list[list[Recording]], ...]:
+    """Train, and as much of dev as tuning wants."""
+    dev = corpus.part("dev")
+    dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
+    dev_batches = list(_read(reader, dev, "Reading dev"))
+    train_batches = list(_read(reader, corpus.part("train"), "Reading train"))
+    if reader.framing and not any(recording.mouths for batch in train_batches for recording in batch):
+        raise AvsrError(
+            "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
+            "For an audio-only model, list audio files."
+        )
+    return train_batches, dev_batches
 
 
 def _read(reader: Reader, utterances: Sequence[Utterance], description: str) -> Iterator[list[Recording]]:
