@@ -17,6 +17,8 @@ from avsr.settings import CLEAN, WEIGHTS, NoiseKind
 
 def choose_noise(file: Path | None, kind: NoiseKind, corpus: Corpus | None, seed: int, for_testing: bool) -> Noise:
     if kind == "same_speaker" and corpus and not file:
+        if lone := [split for split in ("train", "dev", "test") if len(corpus.part(split)) == 1]:
+            raise AvsrError(f"The {lone[0]} split has no second utterance to be the noise. Use noise.kind=babble.")
         return SameSpeaker(corpus.utterances, seed)
     return choose_babble(file, corpus, seed, for_testing)
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import chain, dropwhile, groupby, takewhile
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ SAMPLE_RATE = 16_000
 FRAME_RATE = 100  # of the features of both streams
 MAX_JITTER = 0.03  # seconds by which an audio timestamp may be late before it marks a gap
 MAX_SECONDS = 300  # of an utterance: search keeps its scores for every frame
+LONGEST_PERIOD = 0.05  # seconds between interlaced frames; any more is a gap
 RUN_UP = 0.5  # seconds decoded on each side of a span, for the codec and the resampler to settle
 
 
@@ -106,6 +108,16 @@ def read_frames(path: Path, span: Span | None = None, fields: bool = False) -> I
 
     With `fields`, a frame that is marked as interlaced gives two, each at its field's time.
     """
+    frames = _whole_frames(path, span)
+    if not fields:
+        return frames
+    runs = groupby(
+        frames, lambda f: (f.picture.interlaced_frame, f.picture.width, f.picture.height, f.picture.format.name)
+    )
+    return chain.from_iterable(_split_fields(run) if interlaced else run for (interlaced, *_), run in runs)
+
+
+def _whole_frames(path: Path, span: Span | None) -> Iterator[Frame]:
     with _open(path, MAX_SECONDS, span) as container:
         if (stream := _video_stream(container)) is None:
             return
@@ -114,8 +126,7 @@ def read_frames(path: Path, span: Span | None = None, fields: bool = False) -> I
         period = 1 / float(stream.guessed_rate or 25)
         converters = {"gray": VideoReformatter(), "rgb24": VideoReformatter()}
         first = time = None
-        pictures = _decode(container, stream, _on_clock(container, span), period)
-        for picture in _split_fields(pictures, stream) if fields else pictures:
+        for picture in _decode(container, stream, _on_clock(container, span), period):
             # Raw streams carry no timestamps, and AVI's can repeat or run backwards.
             if picture.time is not None and (time is None or picture.time > time):
                 time = picture.time
@@ -124,6 +135,23 @@ def read_frames(path: Path, span: Span | None = None, fields: bool = False) -> I
             first = time if first is None else first
             _check_duration(path, time - first - RUN_UP * bool(span), MAX_SECONDS)
             yield Frame(time, picture, pixel_aspect, converters)
+
+
+def _split_fields(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Of frames that have one size and format. The filter gives a frame's two fields once it has the next frame."""
+    graph, frame, period = Graph(), next(frames), 0.0
+    shown = frame.picture
+    source = graph.add_buffer(width=shown.width, height=shown.height, format=shown.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("yadif", "mode=send_field"), graph.add("buffersink")).configure()
+    graph.vpush(frame.picture)
+    for following in chain(frames, [None]):
+        graph.vpush(following.picture if following else None)
+        period = min(following.time - frame.time, LONGEST_PERIOD) if following else period
+        first, second = graph.vpull(), graph.vpull()
+        yield replace(frame, picture=first)
+        if period:
+            yield replace(frame, time=frame.time + period / 2, picture=second)
+        frame = following or frame
 
 
 @contextmanager
@@ -160,17 +188,6 @@ def _decode(container: InputContainer, stream: Any, span: Span | None, margin: f
         return (frame.time or 0) + seconds < span.start - margin
 
     return takewhile(lambda frame: (frame.time or 0) < span.end + margin, dropwhile(is_early, container.decode(stream)))
-
-
-def _split_fields(pictures: Iterator[av.VideoFrame], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    graph = Graph()
-    splitter = graph.add("yadif", "mode=send_field:deint=interlaced")
-    graph.link_nodes(graph.add_buffer(stream), splitter, graph.add("buffersink")).configure()
-    for picture in chain(pictures, [None]):
-        graph.vpush(picture)
-        with suppress(av.BlockingIOError, av.EOFError):
-            while True:
-                yield graph.vpull()
 
 
 def _video_stream(container: InputContainer) -> av.VideoStream | None:

@@ -94,6 +94,10 @@ class Recognizer:
         free.balances = not self.tuning.no_grammar and (own.balances or not own.language.grammar.weighted)
         return replace(self, model=self.model.with_parts(decoder=free), tuning=self.tuning.no_grammar or self.tuning)
 
+    def tuned_grammars(self) -> dict[bool, Self]:
+        """Itself, by whether the grammar is used: in each way that it has weights for."""
+        return {True: self, False: self.without_grammar()} if self.tuning.no_grammar else {True: self}
+
     def transcribe(
         self,
         files: File | Iterable[File],

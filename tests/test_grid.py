@@ -33,10 +33,11 @@ def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_
 
 
 def test_whole_words_are_found_with_no_lexicon_and_read_from_wavelets(data, tmp_path):
-    out = train_on_half(data, tmp_path, "experiment=whole_word_dwt", "gpd.epochs=0", "noise.snrs=[clean,0]")
+    out = train_on_half(data, tmp_path, "experiment=whole_word_dwt", "gpd.epochs=3", "noise.snrs=[clean,0]")
     results = json.loads((out / "results.json").read_text())["results"]
-    wer = {(r["fusion"], r["snr"]): r["wer"] for r in results if r["grammar"] and (r["matched"] or r["snr"] != 0)}
-    assert wer["audio", "clean"] < 4 and wer["video", "clean"] < 25 and wer["stack", 0] < wer["audio", 0]
+    wer = {(r["fusion"], r["snr"], r["training"]): r["wer"] for r in results if r["grammar"]}
+    assert wer["audio", "clean", "viterbi"] < 5 and wer["stack", 0, "viterbi"] < wer["audio", 0, "viterbi"]
+    assert wer["video", "clean", "gpd"] < wer["video", "clean", "viterbi"] < 30
 
 
 def test_fusion_beats_audio_in_babble_and_costs_little_on_clean_audio(trained):

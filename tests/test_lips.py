@@ -99,21 +99,21 @@ def test_the_contour_follows_a_drawn_mouth(grey, device):
     np.testing.assert_allclose(sizes[:, 0], 32, atol=4)
 
 
-@pytest.mark.parametrize("frames", [1, 3])
-def test_a_blank_or_faceless_video_gives_no_error(frames, tmp_path):
-    path = write_video(tmp_path / "blank.mkv", [np.full((40, 64, 3), 50, np.uint8)] * frames)
+@pytest.mark.parametrize(("frames", "height"), [(1, 40), (3, 4)])
+def test_a_blank_or_faceless_video_gives_no_error(frames, height, tmp_path):
+    path = write_video(tmp_path / "blank.mkv", [np.full((height, 64, 3), 50, np.uint8)] * frames)
     assert trace_lips(path).shape == (frames, POINTS, 2) and trace_lips(path).isnan().all()
     assert not read_mouths(path, LIPS, False, tmp_path).visible.any()
     close_up = read_mouths(path, SILHOUETTE, True, tmp_path)
     assert ShapeFeatures()([(close_up, close_up.times)])[0].isfinite().all()
 
 
-@pytest.mark.parametrize("top_first", [True, False])
-def test_an_interlaced_frame_gives_its_fields_in_their_order(top_first, tmp_path):
+@pytest.mark.parametrize(("top_first", "name"), [(True, "a.ts"), (False, "a.ts"), (True, "a.avi"), (True, "a.h264")])
+def test_an_interlaced_frame_gives_its_fields_in_their_order(top_first, name, tmp_path):
     """A bar moves four pixels a field."""
     fields = [np.roll(np.tile(np.arange(96) < 8, (32, 1)), 4 * step, 1).astype(np.uint8) * 255 for step in range(16)]
-    with av.open(str(tmp_path / "woven.ts"), "w") as container:
-        options = {"flags": "+ildct+ilme", "qp": "4"}
+    with av.open(str(tmp_path / name), "w") as container:
+        options = {"flags": "+ildct+ilme", "qp": "4", "bf": "0"}
         video = container.add_stream("libx264", 25, options, width=96, height=32)
         graph = av.filter.Graph()
         source = graph.add_buffer(width=96, height=32, format="gray", time_base=Fraction(1, 25))
@@ -125,15 +125,15 @@ def test_an_interlaced_frame_gives_its_fields_in_their_order(top_first, tmp_path
             graph.vpush(frame)
             container.mux(video.encode(graph.vpull()))
         container.mux(video.encode(None))
-    split = list(read_frames(tmp_path / "woven.ts", fields=True))
+    split = list(read_frames(tmp_path / name, fields=True))
     np.testing.assert_allclose(np.diff([frame.time for frame in split]), [0.02] * 15, atol=1e-4)
     bars = [np.flatnonzero(frame.grey().mean(0) > 190).mean() for frame in split]
     np.testing.assert_allclose(bars[1:-1], 3.5 + 4 * np.arange(1, 15), atol=1)
-    assert len(list(read_frames(tmp_path / "woven.ts"))) == 8
+    assert len(list(read_frames(tmp_path / name))) == 8
 
 
 def test_a_progressive_video_is_the_same_with_fields(tmp_path):
-    pictures = list(np.random.default_rng(0).integers(255, size=(5, 8, 8, 3), dtype=np.uint8))
+    pictures = list(np.random.default_rng(0).integers(255, size=(5, 2, 2, 3), dtype=np.uint8))
     path = write_video(tmp_path / "a.mkv", pictures, [0, 40, 70, 120, 160])
     whole, split = (list(read_frames(path, fields=fields)) for fields in (False, True))
     assert [frame.time for frame in split] == [frame.time for frame in whole]

@@ -1,5 +1,6 @@
 """The system of Potamianos et al., on the synthetic corpus."""
 
+import csv
 import json
 import math
 from dataclasses import replace
@@ -28,7 +29,7 @@ QUICK = "noise.snrs=[clean]", "tuning.lambda_a=[0.03]", "tuning.lambda_v=[0.3]",
 @pytest.fixture(scope="module")
 def words(demo, tmp_path_factory):
     out = tmp_path_factory.mktemp("words")
-    options = "experiment=whole_word_dwt", "noise.snrs=[clean,0]", "gpd.epochs=3", f"out={out}"
+    options = "experiment=whole_word_dwt", "noise.snrs=[0,clean]", "gpd.epochs=3", f"out={out}"
     return out, run("train", *demo.corpus, *options).stdout
 
 
@@ -57,6 +58,17 @@ def test_the_run_prints_table_3_and_draws_figure_5(words):
     matched = {mode: wer[mode, 0, "viterbi", True, True] for mode in ("audio", "stack")}
     assert matched["stack"] < matched["audio"] < wer["audio", 0, "gpd", True, False]
     assert Image.open(out / "matched_noise.png").width > 800
+
+
+def test_the_saved_gaussians_are_those_of_gpds_best_epoch_on_dev(words):
+    state = torch.load(words[0] / "checkpoints/gpd-video/last.ckpt")["state_dict"]
+    (log,) = (words[0] / "logs/gpd-video").glob("*/metrics.csv")
+    epochs = [row for row in csv.DictReader(log.read_text().splitlines()) if row["val_errors"]]
+    assert len(epochs) == 3 and state["fewest"][0] == pytest.approx(min(float(row["val_errors"]) for row in epochs))
+    saved = Recognizer.load(words[0] / "model").model.lips.mixtures
+    moved = (saved.means - state["start.means"]) / state["start.variances"].sqrt()
+    torch.testing.assert_close(moved, state["kept"][..., :45], atol=1e-4, rtol=0)
+    assert moved.abs().max() > 0.02
 
 
 def test_decoding_a_matched_model_with_no_grammar_repeats_the_runs_figure(demo, words, tmp_path):
@@ -168,10 +180,12 @@ def test_wavelets_feed_the_kernel_heads_and_gpd_moves_triphones(demo, words, tmp
     assert torch.load(tmp_path / "checkpoints/gpd-stack/last.ckpt")["state_dict"]["changes"].any()
 
 
-def test_a_whole_word_model_adapts_all_of_its_gaussians(demo, words, tmp_path):
-    run("train", *demo.corpus, *QUICK, f"init={words[0]}/model", f"out={tmp_path}")
+def test_a_whole_word_model_adapts_all_of_its_gaussians_and_gpd_stops_when_it_gains_nothing(demo, words, tmp_path):
+    idle = "gpd.epochs=9", "gpd.patience=2", "gpd.rate=1e-30"
+    run("train", *demo.corpus, *QUICK, *idle, f"init={words[0]}/model", f"out={tmp_path}")
+    assert torch.load(tmp_path / "checkpoints/gpd-audio/last.ckpt")["epoch"] <= 2
     old, new = (Recognizer.load(out / "model").model.state_dict() for out in (words[0], tmp_path))
-    moved = {name for name in old if not old[name].equal(new[name])}
+    moved = {name for name in old if not old[name].allclose(new[name])}
     assert moved == {"audio.means", "lips.mixtures.means", "stack.means"}
     assert error_rates(tmp_path)["stack", "clean", "gpd", True, False] < 10
 

@@ -87,7 +87,7 @@ class SameSpeaker:
             if sum(map(len, chain)) >= len(speech):
                 break
         if not chain:
-            raise AvsrError(f"No other speech in its split can be the noise for {utterance_id}. Give a noise.file=.")
+            raise AvsrError(f"No other speech in its split can be the noise for {utterance_id}. Use noise.kind=babble.")
         return mix(speech, np.resize(np.concatenate(chain), len(speech)), snr)
 
     def _others(self, utterance_id: str) -> Iterator[np.ndarray]:

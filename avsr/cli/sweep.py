@@ -107,7 +107,7 @@ def _best_points(results: Sequence[Result]) -> list[str]:
     for snr in sorted({result.snr for result in results}, reverse=True):
         rivals = [result for result in results if result.snr == snr]
         best = min(rivals, key=lambda result: result.wer)
-        options, edges = [f"fusion={best.fusion}"], []
+        options, edges = [f"fusion={best.fusion}", *["grammar=false"] * (not best.grammar)], []
         for name in WEIGHTS:
             value = getattr(best, name)
             tried = {getattr(result, name) for result in rivals if result.fusion == best.fusion} - {None}

@@ -22,7 +22,7 @@ adaptation:
   rate: 0.001
 
 noise:
-  train_file: null # to train and tune in; null makes noise as for noise.file
+  train_file: null # to train and tune in; null makes noise as for noise.file, and babble to augment with
   matched: false # also train a model in the noise at each SNR
   snrs: [clean, 26, 18.9, 13.8, 9.55, 5, 0, -5] # to tune and test at
 

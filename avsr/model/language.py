@@ -28,11 +28,7 @@ class Language:
     lexicon: Lexicon  # in the rest
     guessed: tuple[str, ...]  # its words that had no entry
     grammar: Grammar
-
-    @property
-    def whole_words(self) -> bool:
-        """Whether each word is a phoneme of its own."""
-        return bool(self.lexicon) and all(ways == [(word,)] for word, ways in self.lexicon.items())
+    whole_words: bool = False  # each word is a phoneme of its own
 
     def split(self, text: str) -> tuple[str, ...]:
         return split_words(text, self.code)

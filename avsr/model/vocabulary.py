@@ -23,7 +23,7 @@ from avsr.model.language import Language
 from avsr.search import Graph
 from avsr.settings import NGramSettings
 
-FIELDS = ("code", "phonemes", "unheard", "lexicon", "guessed")
+FIELDS = ("code", "phonemes", "unheard", "lexicon", "guessed", "whole_words")
 
 
 def save_decoder(folder: Path, decoder: Decoder) -> None:
@@ -49,7 +49,9 @@ def load_decoder(folder: Path, tree: Tree, transitions: Transitions) -> Decoder:
     grammar = Grammar(tuple(about["words"]), Arcs(**arrays), final)
     graph = Graph(**safetensors.torch.load_file(folder / "graph.safetensors"))
     graph.check(len(grammar.words))
-    return Decoder(Language(about["code"], lexicon=lexicon, grammar=grammar, **lists), tree, transitions, graph)
+    whole_words = about.get("whole_words", False)  # from format 4
+    language = Language(about["code"], lexicon=lexicon, grammar=grammar, whole_words=whole_words, **lists)
+    return Decoder(language, tree, transitions, graph)
 
 
 def _listed_grammar(steps: list[list[Any]], finals: dict[str, float]) -> Grammar:

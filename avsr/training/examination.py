@@ -50,7 +50,7 @@ class Examiner:
     def test(self, recognizer: Recognizer, snrs: Sequence[float]) -> list[Result]:
         """Every mode told the SNR, and `auto`, which is not."""
         model, noise = recognizer.model, self.testing_noise
-        decoders = {True: recognizer} | ({False: recognizer.without_grammar()} if recognizer.tuning.no_grammar else {})
+        decoders = recognizer.tuned_grammars()
         transcripts: dict[tuple[bool, str, float], list[Transcript]] = defaultdict(list)
         for recordings in self.reader.batches(self.corpus.part("test"), "Testing"):
             for snr in snrs:

@@ -43,7 +43,8 @@ class Contest:
 
     def __init__(self, recognizer: Recognizer, mode: Mode) -> None:
         point, self.decoder = recognizer.tuning.conditions[0].points[mode], recognizer.model.decoder
-        self.scale, self.penalty = (point.lambda_a or TEMPERING * point.lambda_v) / point.lm_weight, point.word_penalty
+        weight = TEMPERING * point.lambda_v if mode == "video" else point.lambda_a
+        self.scale, self.penalty = weight / point.lm_weight, point.word_penalty
         self.graph, self.beam = self.decoder.graph_on(recognizer.model.device, self.penalty), self.decoder.quick_beam
         self._weight = cache(self.decoder.language.grammar.weight)
 
@@ -84,7 +85,7 @@ def discriminate(
     torch.manual_seed(settings.seed)
     spoiler = Spoiler(babble, [recording for batch in train for recording in batch]) if babble else None
     train_cases, dev_cases = (_cases(model, batches, spoiler) for batches in (train, dev))
-    recognizers = [recognizer, recognizer.without_grammar()] if recognizer.tuning.no_grammar else [recognizer]
+    recognizers = recognizer.tuned_grammars().values()
 
     def trained(mode: Mode, mixtures: GaussianMixtures) -> GaussianMixtures:
         if not (train_cases[mode] and dev_cases[mode]):

@@ -53,7 +53,7 @@ def prepare_language(corpus: Corpus, code: LanguageCode, settings: TrainSettings
         grammar = corpus.grammar or estimate_ngram((u.words for u in training), settings.ngram).grammar()
     if whole_words:
         words = _whole_words(training)
-        return Language(code, (SILENCE_NAME, *words), (), {word: [(word,)] for word in words}, (), grammar)
+        return Language(code, (SILENCE_NAME, *words), (), {word: [(word,)] for word in words}, (), grammar, whole_words)
     lexicon, guessed = pronounce(spoken_words(corpus) | grammar.vocabulary | given.keys(), given, code)
     refuse_unknown_words(training, lexicon, f"{settings.lexicon or 'The lexicon'} has no pronunciation for")
     phonemes = {phoneme for u in training for word in u.words for way in lexicon[word] for phoneme in way} - {LINK}

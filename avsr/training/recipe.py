@@ -72,7 +72,7 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     if not settings.resume:
         shutil.rmtree(settings.out / "checkpoints", ignore_errors=True)
     write_whole(settings.out / "settings.json", settings.model_dump_json(indent=2))
-    _announce(corpus, reader, tuning_noise or babble)
+    _announce(corpus, reader, babble, tuning_noise)
 
     train_batches, dev_batches = _read_both(reader, corpus, settings)
     examiner = Examiner(corpus, reader, dev_batches, tuning_noise, testing_noise, settings.tuning)
@@ -125,7 +125,7 @@ def _initial(settings: TrainSettings) -> Recognizer | None:
     if settings.bootstrap or settings.noise.matched:
         option = "bootstrap=null" if settings.bootstrap else "noise.matched=false"
         raise AvsrError(f"init= adapts a model's Gaussians, and trains no new ones. Leave it out, or give {option}.")
-    if settings.init.resolve() == (settings.out / "model").resolve():
+    if any(settings.init.resolve().is_relative_to((settings.out / name).resolve()) for name in ("model", MATCHED)):
         raise AvsrError(f"Adapting {settings.init} would replace it. Choose another out=.")
     initial = Recognizer.load(settings.init, settings.device)
     if settings.language not in (None, code := initial.model.decoder.language.code):
@@ -141,21 +141,27 @@ def _check_out(settings: TrainSettings) -> None:
         before, now = json.loads(read_text(out / "settings.json")), settings.model_dump(mode="json")
         for options in (before, now):
             options["noise"] = options["noise"]["train_file"], options["noise"]["seed"]
-        if changed := [name for name in FIXED_BY_CHECKPOINTS if before.get(name) != now[name]]:
+        fixed = list(FIXED_BY_CHECKPOINTS)
+        if any(out.glob("checkpoints/gpd-*")):
+            fixed += ["tuning", "gpd"]
+            now["gpd"] |= {name: before["gpd"][name] for name in ("epochs", "patience")}
+        if changed := [name for name in fixed if before.get(name) != now[name]]:
             raise AvsrError(f"The {changed[0]} options differ from {out / 'settings.json'}. To resume, repeat those.")
     elif not settings.overwrite:
-        for output in (out / "model", out / MATCHED, out / "results.json", out / "checkpoints"):
+        for output in (out / "model", *out.glob(f"{MATCHED}/snr*"), out / "results.json", out / "checkpoints"):
             if output.exists():
                 remedies = "resume=true or overwrite=true" if output.name == "checkpoints" else "overwrite=true"
                 raise AvsrError(f"{output} exists already. Choose another out=, or add {remedies}.")
 
 
-def _announce(corpus: Corpus, reader: Reader, noise: Noise | None) -> None:
+def _announce(corpus: Corpus, reader: Reader, training: Noise | None, tuning: Noise | None) -> None:
     sizes = ", ".join(f"{len(corpus.part(split))} {split}" for split in ("train", "dev", "test"))
     log.info("Utterances: %s; %s; on %s.", sizes, "audio and video" if reader.framing else "audio only", reader.device)
     if corpus.synthetic:
         log.info(SYNTHETIC_NOTE)
-    if noise:
+    if training and tuning and training.origin != tuning.origin:
+        log.info("Noise for augmentation: %s. Noise for tuning: %s.", training.origin, tuning.origin)
+    elif noise := training or tuning:
         log.info("Noise for training and tuning: %s.", noise.origin)
 
 

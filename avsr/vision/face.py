@@ -10,6 +10,7 @@ from facenet_pytorch.models.utils.detect_face import detect_face
 from torchvision.ops import roi_align
 
 SMALLEST_FACES = (1 / 3, 1 / 12)  # of the picture's short side; the cheap search for a large face comes first
+FEWEST_PIXELS = 20  # across a face
 MIN_CONFIDENCE = 0.8
 
 
@@ -55,9 +56,11 @@ def _mtcnn() -> MTCNN:
 
 def _detect(picture: np.ndarray) -> Face | None:
     """The largest face, measured as `_follow` will go on to measure it."""
+    if min(picture.shape[:2]) <= FEWEST_PIXELS:
+        return None
     net = _mtcnn()
     for share in SMALLEST_FACES:
-        smallest = max(20, share * min(picture.shape[:2]))
+        smallest = max(FEWEST_PIXELS, share * min(picture.shape[:2]))
         found = detect_face(picture, smallest, net.pnet, net.rnet, net.onet, net.thresholds, net.factor, "cpu")
         boxes, landmarks = (np.asarray(batch[0], np.float64) for batch in found)
         if len(boxes):
