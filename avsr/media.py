@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, dropwhile, groupby, takewhile
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -111,9 +112,8 @@ def read_frames(path: Path, span: Span | None = None, fields: bool = False) -> I
     frames = _whole_frames(path, span)
     if not fields:
         return frames
-    runs = groupby(
-        frames, lambda f: (f.picture.interlaced_frame, f.picture.width, f.picture.height, f.picture.format.name)
-    )
+    kind = attrgetter("picture.interlaced_frame", "picture.width", "picture.height", "picture.format.name")
+    runs = groupby(frames, kind)
     return chain.from_iterable(_split_fields(run) if interlaced else run for (interlaced, *_), run in runs)
 
 

@@ -22,6 +22,7 @@ from avsr.recording import Reader
 from avsr.training import gpd
 from avsr.training.batch import Inventory, prepare_batches
 from avsr.training.segmentation import segment_by
+from avsr.training.visual import with_lips
 
 QUICK = "noise.snrs=[clean]", "tuning.lambda_a=[0.03]", "tuning.lambda_v=[0.3]", "heads.landmarks=64"
 
@@ -77,6 +78,18 @@ def test_decoding_a_matched_model_with_no_grammar_repeats_the_runs_figure(demo, 
     result = json.loads((tmp_path / "results.json").read_text())
     assert result["wer"] == error_rates(words[0])["stack", 0, "viterbi", False, True]
     assert result["matched"] and not result["grammar"] and "same speaker" in result["noise"]
+
+
+def test_realigning_the_stacked_features_leaves_the_audio_models_segmentation(demo, words):
+    """Or the lips would have a hand in the audio-only models of matched noise."""
+    recognizer = Recognizer.load(words[0] / "model")
+    model, inventory = recognizer.model, Inventory(recognizer.model.decoder.tree.sizes, contextual=False)
+    utterance = Utterance("a", demo.clips[0], tuple(demo.texts[demo.clips[0]].split()))
+    recordings = list(Reader(recognizer.framing(["stack"]), True, None, model.device).batches([utterance], "Reading"))
+    (heard,) = prepare_batches(recordings, model.front_end, model.decoder.language, inventory)
+    before, (both,) = heard.alignment.clone(), with_lips(model.lips, [heard])
+    both.align(model.stack, inventory.tying(model.decoder.tree))
+    assert heard.alignment.equal(before) and not both.alignment.equal(before)
 
 
 def test_a_word_takes_a_frame_for_each_state_and_an_untrained_word_is_named(demo, words, tmp_path):

@@ -59,9 +59,8 @@ class Examiner:
                     transcripts[grammar, mode, snr] += decoders[grammar].decode(scores, Fusion(mode=mode, snr=snr))
         if errors := {t.error: None for decoded in transcripts.values() for t in decoded if t.error}:
             log.warning("Scored as deletions wherever they could not be decoded:\n%s", some_of(errors, "\n"))
+        origin = noise.origin if noise else None
         return [
-            Trial(self.corpus, "test", snr, noise.origin if noise else None, recognizer.card, grammar).result(
-                mode, decoded
-            )
+            Trial(self.corpus, "test", snr, origin, recognizer.card, grammar).result(mode, decoded)
             for (grammar, mode, snr), decoded in transcripts.items()
         ]

@@ -66,7 +66,7 @@ def seen_by(features: VisualFeatures, batches: Sequence[Batch]) -> list[Batch]:
 
 
 def with_lips(lips: LipReader | LipMixtures, heard: Sequence[Batch]) -> list[Batch]:
-    """Batches for stack fusion. Several copies of a batch, heard in different noise, share one reading of the lips."""
+    """Batches for stack fusion, with their own alignments. A batch's noisy copies share a reading of the lips."""
     readings: dict[int, tuple[Tensor, Tensor | None]] = {}
     both = []
     for batch in heard:
@@ -74,7 +74,8 @@ def with_lips(lips: LipReader | LipMixtures, heard: Sequence[Batch]) -> list[Bat
             streams = lips(batch.recordings)
             readings[key] = streams["components"], streams["face"] > 0 if isinstance(lips, LipMixtures) else None
         components, usable = readings[key]
-        both.append(replace(batch, features=lips.stacked(batch.features, components), usable=usable))
+        features = lips.stacked(batch.features, components)
+        both.append(replace(batch, features=features, usable=usable, alignment=batch.alignment.clone()))
     return both
 
 

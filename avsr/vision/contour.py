@@ -69,9 +69,8 @@ def _lipness(seen: Tensor, contours: Tensor) -> Tensor:
     lip, skin = (sample(seen, places).movedim(1, -1).flatten(0, 2) for places in (inside, around))
     mixes = seen.new_tensor([ARC_CUES, CORNER_CUES]) / (torch.cat([lip, skin]).std(0) + 0.005)
     low, high = (skin @ mixes.T).quantile(0.5, 0), (lip @ mixes.T).quantile(0.7, 0)
-    lipness = (torch.einsum("fchw,mc->fmhw", seen, mixes) - low[:, None, None]) / (high - low).clamp(min=0.1)[
-        :, None, None
-    ]
+    zero, unit = low[:, None, None], (high - low).clamp(min=0.1)[:, None, None]
+    lipness = (torch.einsum("fchw,mc->fmhw", seen, mixes) - zero) / unit
     return fill_gaps(lipness.clamp(-0.2, 1), TEETH)  # so that teeth count as mouth
 
 

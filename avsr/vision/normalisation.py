@@ -29,9 +29,8 @@ def normalise(windows: Mouths, contours: Tensor, framing: Framing) -> Mouths:
         parts = ((contours - centres[:, None]) @ steps.inverse().mT).split(FRAMES_AT_ONCE)
         images = (255 * fill(part, framing[:2]) for part in parts)
     else:
-        centres[seen] = torch.from_numpy(
-            smooth_track(windows.times[seen].numpy(), centres[seen].numpy(), AGILITY)
-        ).float()
+        track = smooth_track(windows.times[seen].numpy(), centres[seen].numpy(), AGILITY)
+        centres[seen] = torch.from_numpy(track).float()
         greys = (torch.einsum("fchw,c->fhw", part.float(), LUMA) for part in windows.images.split(FRAMES_AT_ONCE))
         pairs = zip(greys, centres.split(FRAMES_AT_ONCE), strict=True)
         images = (resample(grey[:, None], places, steps, framing[:2])[:, 0] for grey, places in pairs)
