@@ -1,8 +1,10 @@
 import os
+import pickle
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from helpers import run
 
 if not torch.cuda.is_available():
@@ -45,19 +47,24 @@ class Demo:
         self.clips = list(self.texts)
 
 
+def trained_once(tmp_path_factory, name, *arguments):
+    """By whichever of pytest's workers asks first."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
+    with FileLock(folder.with_suffix(".lock")):
+        if not (saved := folder.with_suffix(".pickle")).exists():
+            saved.write_bytes(pickle.dumps(Demo(folder, *arguments)))
+        return pickle.loads(saved.read_bytes())
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """With nothing learned by gradient descent."""
-    return Demo(
-        tmp_path_factory.mktemp("demo"),
-        "[clean,10,0]",
-        "experiment=tbm_paper",
-        "evidence.votes=soft",
-        "vision.variance=0.99",
-    )
+    options = "experiment=tbm_paper", "evidence.votes=soft", "vision.variance=0.99"
+    return trained_once(tmp_path_factory, "demo", "[clean,10,0]", *options)
 
 
 @pytest.fixture(scope="session")
 def learned(tmp_path_factory):
     """The default system."""
-    return Demo(tmp_path_factory.mktemp("learned"), "[clean,-4]", "trainer.max_epochs=16", "learning.fusion_epochs=6")
+    return trained_once(tmp_path_factory, "learned", "[clean,-4]", "trainer.max_epochs=16", "learning.fusion_epochs=6")

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from helpers import read_pictures, write_video, write_wav
 
 from avsr import AvsrError, Fusion, Recognizer
@@ -95,3 +96,13 @@ def test_decoding_imports_no_training_or_plotting_library(demo):
     program = "import avsr, sys; avsr.Recognizer.load(sys.argv[1]).transcribe(sys.argv[2]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, demo.model, demo.clips[0]], text=True).split()
     assert "avsr.search" in modules and not {"lightning", "hydra", "matplotlib"} & set(modules)
+
+
+def test_files_that_are_read_on_several_threads_give_the_same_words(demo, tmp_path):
+    threads, recognizer = torch.get_num_threads(), Recognizer.load(demo.model, cache=tmp_path)
+    torch.set_num_threads(3)
+    try:
+        assert [t.text for t in recognizer.transcribe(demo.clips[:6])] == [demo.texts[c] for c in demo.clips[:6]]
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(threads)
