@@ -28,7 +28,7 @@ def main() -> None:
     test = read_grid(Path(os.environ["AVSR_DATA"]) / "grid").part("test")
     files = [utterance.path for utterance in test]
     lengths = [sum(1 for _ in read_frames(file)) for file in files]
-    framing = Recognizer.load(model, "cpu").model.framing(["video"])
+    framing = Recognizer.load(model, "cpu").framing(["video"])
     detector = MTCNN(min_face_size=100)
 
     def detect_everywhere() -> None:

@@ -11,6 +11,11 @@ if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # before any kernel is defined
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.name != "test_grid.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
