@@ -25,13 +25,6 @@ def trained(data, tmp_path_factory):
     return train_on_half(data, tmp_path_factory.mktemp("grid"), "experiment=tbm_paper")
 
 
-def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_snr(data, tmp_path):
-    out = train_on_half(data, tmp_path, "trainer.max_epochs=12", "learning.fusion_epochs=2")
-    wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((out / "results.json").read_text())["results"]}
-    assert wer["auto", 9.55] < min(wer["audio", 9.55], wer["video", 9.55], 8)
-    assert wer["auto", "clean"] < 4 and wer["video", "clean"] < 20
-
-
 def test_whole_words_are_found_with_no_lexicon_and_read_from_wavelets(data, tmp_path):
     out = train_on_half(data, tmp_path, "experiment=whole_word_dwt", "gpd.epochs=3", "noise.snrs=[clean,0]")
     results = json.loads((out / "results.json").read_text())["results"]
@@ -56,3 +49,11 @@ def test_the_corpus_own_mpg_files_decode_like_their_re_encodings(trained, data):
     assert transcripts[0].text == "bin blue at f two now"
     again = recognizer.transcribe([data / f"grid/s1/{path.stem}.mp4" for path in originals], "bayesian")
     assert [transcript.words for transcript in transcripts] == [transcript.words for transcript in again]
+
+
+# Last, when the other worker has trained its encoders: two such trainings at once can slow each other badly.
+def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_snr(data, tmp_path):
+    out = train_on_half(data, tmp_path, "trainer.max_epochs=12", "learning.fusion_epochs=2")
+    wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((out / "results.json").read_text())["results"]}
+    assert wer["auto", 9.55] < min(wer["audio", 9.55], wer["video", 9.55], 8)
+    assert wer["auto", "clean"] < 4 and wer["video", "clean"] < 20
