@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo test robustness packaging
 
 install: .venv/installed
 
@@ -18,3 +18,9 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+robustness: install
+	$(BIN)/python -m benchmarks.robustness
+
+packaging: install
+	$(BIN)/pytest tests/test_packaging.py --from-index

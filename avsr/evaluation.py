@@ -9,10 +9,10 @@ from avsr.audio.noise import Babble, Noise, SameSpeaker
 from avsr.corpus import Corpus
 from avsr.errors import AvsrError
 from avsr.model.storage import Card
-from avsr.recognizer import Transcript
 from avsr.report import Result
 from avsr.scoring import evaluate
 from avsr.settings import CLEAN, WEIGHTS, NoiseKind
+from avsr.transcript import Transcript
 
 
 def choose_noise(file: Path | None, kind: NoiseKind, corpus: Corpus | None, seed: int, for_testing: bool) -> Noise:

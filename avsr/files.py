@@ -1,25 +1,64 @@
 """Reading users' text files, and writing files that are never seen half-written."""
 
 import gzip
+import hashlib
+import os
+import re
+import unicodedata
 import uuid
 import zlib
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from avsr.errors import AvsrError
 
+MEGABYTE = 10**6
+MAX_TABLE_BYTES = 500 * MEGABYTE
+MAX_LANGUAGE_MODEL_BYTES = 4000 * MEGABYTE
+_TWIN = re.compile(r"\..*\.[0-9a-f]{32}")
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, gzipped if its name ends in `.gz`."""
+
+def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
+    """The text of a UTF-8 file, gzipped if its name ends in `.gz`, with each line ending in a line feed."""
+    content = bytearray()
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            return file.read()
+        size = path.stat().st_size
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            while size <= limit and (piece := file.read(MEGABYTE)):
+                content += piece
+                size = len(content)
+        if size > limit:
+            raise AvsrError(f"{path} is larger than the limit of {limit // MEGABYTE:,} MB. Use a part of it.")
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        raise AvsrError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise AvsrError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise AvsrError(f"{path} cannot be read: {reason}. Check the path and the file.") from error
+
+
+def listed_path(text: str, *folders: Path) -> Path:
+    """Where a path in a table leads, from the first of `folders` that has it. macOS spells accents in its own way."""
+    spellings = [text] if text.isascii() else [text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))]
+    places = [folder / os.path.expanduser(name.replace("\\", "/")) for folder in folders for name in spellings]  # noqa: PTH111
+    return next(filter(os.path.exists, places), places[0]) if len(places) > 1 else places[0]
+
+
+def digest(path: Path) -> str:
+    """The SHA-256 of a file's content. A large file, which may have a thousand segments, is read once."""
+    status = path.stat()
+    if status.st_size < 10 * MEGABYTE:
+        return _digest.__wrapped__(path)
+    return _digest(path, status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=10_000)
+def _digest(path: Path, *_state: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def cache_folder(chosen: Path | None) -> Path:
@@ -29,13 +68,19 @@ def cache_folder(chosen: Path | None) -> Path:
 def temporary_twin(path: Path) -> Path:
     """An unused name beside `path`, to be renamed to it once complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    return path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}")
+
+
+def is_twin(path: Path) -> bool:
+    return bool(_TWIN.fullmatch(path.name))
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
     twin = temporary_twin(path)
     try:
-        twin.write_bytes(content.encode() if isinstance(content, str) else content)
+        twin.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
         twin.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # a failed write names no file
     finally:
         twin.unlink(missing_ok=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import torch
 
 from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
 from avsr.device import choose_device
-from avsr.errors import AvsrError, some_of
+from avsr.errors import AvsrError, printable, some_of
 from avsr.language.lexicon import read_lexicon
 from avsr.media import FRAME_RATE
 from avsr.model.decoder import Decoder, Terms
@@ -22,38 +22,14 @@ from avsr.model.scores import Scored, Scores
 from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
 from avsr.model.vocabulary import revised_decoder
-from avsr.model.words import Alternative, FoundWords, Phoneme, Word
-from avsr.recording import Reader
+from avsr.model.words import FoundWords
+from avsr.reader import Reader
 from avsr.settings import Beam, Fusion, Mode, NGramSettings
-from avsr.vision.mouths import Framing
+from avsr.transcript import Transcript, joined
 
+SENTENCE_FRAMES = 500  # a longer piece may hold several sentences of a slot grammar
 File = str | PathLike[str]
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Transcript:
-    id: str
-    timed_words: tuple[Word, ...] = ()
-    point: Point | None = None  # the mode and weights that were used
-    snr: float | None = None  # that they were tuned for
-    missing: Literal["audio", "video"] | None = None  # a stream that the mode wanted and the file lacks
-    offset: float = 0.0  # seconds by which the video was found to be late
-    error: str | None = None  # why there are no words
-    partial: bool = False  # the search reached no end of a sentence, and these are the words as far as it got
-    nbest: tuple[Alternative, ...] = ()  # if they were asked for
-    phonemes: tuple[Phoneme, ...] = ()  # of an alignment
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        return tuple(word.text for word in self.timed_words)
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.words)
-
-    def __str__(self) -> str:
-        return self.text
 
 
 @dataclass(frozen=True)
@@ -115,7 +91,8 @@ class Recognizer:
         """
         fusion = _as_fusion(fusion)
         batches = self.score(_as_utterances(files), self.modes_for(fusion), mouth_only)
-        return _checked((t for scores in batches for t in self.decode(scores, fusion, nbest)), keep_going)
+        pieces = (piece for scores in batches for piece in self.decode(scores, fusion, nbest))
+        return _checked(joined(pieces, nbest), keep_going)
 
     def align(
         self,
@@ -141,7 +118,9 @@ class Recognizer:
         if guessed := sorted(spoken.intersection(language.guessed, language.lexicon)):
             log.warning("Pronounced from their spelling: %s.", some_of(guessed, limit=100))
         aligner = Decoder(language, decoder.tree, decoder.transitions)
-        for scores in self.score(utterances, self.modes_for(fusion), mouth_only):
+        modes = self.modes_for(fusion)
+        for recordings in self.reader(modes, mouth_only).batches(utterances, "Aligning"):
+            scores = self.model.score(recordings, modes)
             batch = list(islice(waiting, len(scores.recordings)))
             plans = self._plans(scores, fusion)
             for place, utterance in enumerate(batch):
@@ -151,7 +130,7 @@ class Recognizer:
                     )
                     problem = f"The model has no {lacks} for {some_of(unsaid)} in {utterance.path}. {remedy}."
                     plans[place] = Transcript(utterance.id, error=problem)
-            for point, places, terms in self._groups(scores, plans):
+            for point, _, places, terms in self._groups(scores, plans):
                 found = aligner.align(terms, point, [batch[place].words for place in places])
                 starts = [scores.recordings[place].start for place in places]
                 for place, phonemes in zip(places, found.phonemes(starts, language.phonemes), strict=True):
@@ -171,9 +150,12 @@ class Recognizer:
             raise AvsrError(f"This model was trained without video, so it has no {fusion.mode} mode. Use fusion=audio.")
         return [fusion.mode]
 
-    def framing(self, modes: Sequence[Mode]) -> Framing | None:
-        framing = self.model.framing(modes)
-        return framing and framing._replace(fields=self.card.fields)
+    def reader(self, modes: Sequence[Mode], mouth_only: bool | None = None) -> Reader:
+        """For what these modes need of a file."""
+        framing, card = self.model.framing(modes), self.card
+        mouth_only = card.mouth_only if mouth_only is None else mouth_only
+        framing = framing and framing._replace(fields=card.fields)
+        return Reader(framing, mouth_only, self.cache, self.model.device, card.bandwidth)
 
     def score(
         self,
@@ -182,32 +164,37 @@ class Recognizer:
         mouth_only: bool | None = None,
         noise: tuple[Noise | None, float | None] = (None, None),
     ) -> Iterator[Scores]:
-        """The costly half of decoding, batch by batch. It depends on no weights. `noise` comes with its SNR."""
-        mouth_only = self.card.mouth_only if mouth_only is None else mouth_only
-        reader = Reader(self.framing(modes), mouth_only, self.cache, self.model.device)
-        for recordings in reader.batches(utterances, "Decoding"):
-            yield self.model.score([recording.with_noise(*noise) for recording in recordings], modes)
+        """The costly half of decoding, for batches of pieces. It depends on no weights. `noise` comes with its SNR."""
+        for pieces in self.reader(modes, mouth_only).pieces(utterances, "Decoding", *noise):
+            yield self.model.score(pieces, modes)
 
     def decode(self, scores: Scores, fusion: Fusion, nbest: int = 0) -> list[Transcript]:
-        """The cheap half: choose each recording's weights, and search."""
-        plans, decoder = self._plans(scores, fusion), self.model.decoder
-        for point, places, terms in self._groups(scores, plans):
+        """The cheap half: choose each piece's weights, and search."""
+        plans = self._plans(scores, fusion)
+        for point, long, places, terms in self._groups(scores, plans):
+            decoder = self.model.decoder.repeating() if long else self.model.decoder
             self._fill(plans, places, decoder.search(terms, point), scores, "any sentence")
             if nbest > 0:
                 for place, rivals in zip(places, decoder.alternatives(terms, point, nbest), strict=True):
-                    plans[place] = replace(plans[place], nbest=rivals)
+                    plans[place] = replace(plans[place], nbest=rivals if plans[place].timed_words else ())
         return plans
 
     def _plans(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
         fusion = self._resolve(fusion)
-        return [self._plan(recording, fusion) for recording in scores.recordings]
+        return [
+            replace(self._plan(recording, fusion), continues=recording.continues, bandwidth=recording.bandwidth)
+            for recording in scores.recordings
+        ]
 
-    def _groups(self, scores: Scores, plans: Sequence[Transcript]) -> Iterator[tuple[Point, list[int], Terms]]:
-        """The recordings that share their weights, by their places."""
-        for point in {plan.point for plan in plans if plan.point}:
-            chosen = [plan.point == point for plan in plans]
+    def _groups(self, scores: Scores, plans: Sequence[Transcript]) -> Iterator[tuple[Point, bool, list[int], Terms]]:
+        """The recordings that share their weights and whether they are long, by their places."""
+        pairs = zip(plans, scores.recordings, strict=True)
+        kinds = [(plan.point, recording.frames > SENTENCE_FRAMES) for plan, recording in pairs]
+        for point, long in set(kinds):
+            chosen = [kind == (point, long) for kind in kinds]
             places = [place for place, taken in enumerate(chosen) if taken]
-            yield point, places, self.model.terms(scores.select(chosen), point.mode)
+            if point:
+                yield point, long, places, self.model.terms(scores.select(chosen), point.mode)
 
     def _fill(self, plans: list[Transcript], places: list[int], found: FoundWords, scores: Scores, sought: str) -> None:
         point, recordings = plans[places[0]].point, [scores.recordings[place] for place in places]
@@ -226,8 +213,8 @@ class Recognizer:
 
     def _plan(self, recording: Scored, fusion: Fusion) -> Transcript:
         """A transcript with its weights but no words yet. A fused mode makes do with one stream if it must."""
-        if recording.error:
-            return Transcript(recording.id, error=recording.error)
+        if recording.error or recording.speechless:
+            return Transcript(recording.id, error=recording.error, unread=bool(recording.error))
         point, snr = self.tuning.choose(fusion, recording.contrast, recording.spread)
         makeup = MODES[point.mode]
         lacks_audio, lacks_video = makeup.hears and not recording.heard, makeup.sees and not recording.seen
@@ -254,9 +241,8 @@ def _as_fusion(fusion: Fusion | Mode) -> Fusion:
 
 
 def _as_utterances(files: File | Iterable[File]) -> list[Utterance]:
-    return [
-        Utterance(Path(file).stem, Path(file)) for file in ([files] if isinstance(files, str | PathLike) else files)
-    ]
+    paths = map(Path, [files] if isinstance(files, str | PathLike) else files)
+    return [Utterance(printable(path.stem), path) for path in paths]
 
 
 def _checked(transcripts: Iterable[Transcript], keep_going: bool) -> list[Transcript]:

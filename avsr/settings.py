@@ -16,10 +16,12 @@ from pydantic import (
 )
 
 CLEAN = math.inf
+UNCHOSEN = Path("runs/…")  # a training run's folder, until one is found for it
 Mode = Literal["audio", "video", "bayesian", "consonant", "stack", "stack_consonant", "full_consonant", "auto"]
 LanguageCode = Literal["en", "fr", "other"]
 NoiseKind = Literal["babble", "same_speaker"]
 Training = Literal["viterbi", "gpd"]
+Format = Literal["kaldi", "ctm", "srt", "vtt", "textgrid", "jsonl"]
 Split = Literal["train", "dev", "test"]
 WEIGHTS = ("lambda_a", "lambda_v", "lm_weight", "word_penalty")
 Snr = Annotated[
@@ -67,7 +69,7 @@ class NGramSettings(Record):
 
 
 class CorpusSettings(Record):
-    layout: Literal["grid", "kaldi", "manifest", "synthetic"]
+    layout: Literal["grid", "kaldi", "lhotse", "lrs", "manifest", "synthetic"]
     path: Path | None = None
     utterances: PositiveInt | None = None
     text: Path | None = None
@@ -157,6 +159,12 @@ class RunSettings(Record):
     lexicon: Path | None
 
 
+class CheckSettings(RunSettings):
+    corpus: CorpusSettings
+    language: LanguageCode
+    video: StrictBool
+
+
 class SearchSettings(RunSettings):
     lm: Path | None
     ngram: NGramSettings
@@ -171,7 +179,7 @@ class TrainNoiseSettings(NoiseSettings):
 
 class TrainSettings(SearchSettings):
     corpus: CorpusSettings
-    out: Path
+    out: Annotated[Path, BeforeValidator(lambda path: path or UNCHOSEN)]
     resume: bool
     seed: NonNegativeInt
     language: LanguageCode | None
@@ -216,6 +224,7 @@ class ApplySettings(RunSettings):
     corpus: CorpusSettings | None = None
     split: Split | Literal["all"]
     out: Path | None
+    format: Annotated[tuple[Format, ...], BeforeValidator(lambda kinds: [kinds] if isinstance(kinds, str) else kinds)]
     fusion: Fusion
 
 

@@ -19,7 +19,7 @@ from avsr.model.system import Acoustics, Model
 from avsr.report import table
 from avsr.scoring import RESAMPLES
 from avsr.settings import CLEAN, Mode, TuningSettings
-from benchmarks.robustness import DATA, babble_for, best_point, conditions, edits, read, score
+from benchmarks.reliability import DATA, babble_for, best_point, conditions, edits, read, score
 
 SNRS = (9.55, 0, -5)
 COLUMNS = ("clean", "in babble", "video alone", "spoiled")

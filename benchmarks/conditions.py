@@ -13,8 +13,9 @@ from scipy.signal import fftconvolve
 from avsr.audio.noise import Babble, mix
 from avsr.corpus import Utterance
 from avsr.media import SAMPLE_RATE, read_frames
-from avsr.recording import Reader, Recording
-from avsr.vision.tracking import MouthTracker
+from avsr.reader import Reader
+from avsr.recording import Recording
+from avsr.vision.trackers import MouthTracker
 
 VIDEO_RATE = 25
 SoundChange = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]  # the speech, and another sentence
@@ -48,7 +49,7 @@ def change_sounds(recordings: Sequence[Recording], change: SoundChange) -> list[
         assert recording.sound
         other = recordings[(place + len(recordings) // 2) % len(recordings)].samples.numpy()
         samples = change(recording.sound.samples, other, np.random.default_rng(place)).astype(np.float32)
-        changed.append(replace(recording, sound=replace(recording.sound, samples=samples)))
+        changed.append(recording.with_samples(samples))
     return changed
 
 
@@ -82,7 +83,7 @@ def change_pictures(
         path = folder / f"{utterance.id}.mp4"
         if not path.exists():
             frames = list(read_frames(utterance.path))
-            pose = np.median(MouthTracker().track(frames)[0], axis=0) if change is _covered else np.zeros(4)
+            pose = np.median(MouthTracker().track(frames)[0].poses, axis=0) if change is _covered else np.zeros(4)
             _write_video(path, change(np.stack([frame.rgb(10_000)[0] for frame in frames]), pose))
         return replace(utterance, path=path)
 

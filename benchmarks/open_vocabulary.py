@@ -10,7 +10,7 @@ from avsr.language.lexicon import format_lexicon, read_lexicon
 from avsr.report import snr_label, table
 from avsr.settings import CLEAN, Mode, TuningSettings
 from benchmarks.commands import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON
-from benchmarks.robustness import babble_for, best_point, edits, error_rate, read, score
+from benchmarks.reliability import babble_for, best_point, edits, error_rate, read, score
 
 MODES: tuple[Mode, ...] = ("audio", "video", "auto")
 WEIGHTS = TuningSettings(

@@ -13,7 +13,7 @@ from facenet_pytorch import MTCNN
 from avsr import Recognizer
 from avsr.corpus.grid import read_grid
 from avsr.media import read_frames
-from avsr.recording import Reader
+from avsr.reader import Reader
 from avsr.report import table
 from benchmarks.timing import REPEATS, timed
 
@@ -28,7 +28,7 @@ def main() -> None:
     test = read_grid(Path(os.environ["AVSR_DATA"]) / "grid").part("test")
     files = [utterance.path for utterance in test]
     lengths = [sum(1 for _ in read_frames(file)) for file in files]
-    framing = Recognizer.load(model, "cpu").framing(["video"])
+    framing = Recognizer.load(model, "cpu").reader(["video"]).framing
     detector = MTCNN(min_face_size=100)
 
     def detect_everywhere() -> None:

@@ -18,7 +18,7 @@ from avsr.corpus import Utterance
 from avsr.language.grammar import Grammar
 from avsr.media import read_sound
 from avsr.model.decoder import Decoder
-from avsr.recording import Reader
+from avsr.reader import Reader
 from avsr.training import gpd
 from avsr.training.batch import Inventory, prepare_batches
 from avsr.training.segmentation import segment_by

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from avsr.audio.activity import frame_powers
 from avsr.audio.mfcc import HOP, frame_count
 from avsr.corpus import Span, Utterance
 from avsr.errors import AvsrError
@@ -33,8 +34,8 @@ class Babble:
     origin: str  # for reports
 
     @classmethod
-    def read(cls, path: Path, span: Span | None = None) -> Self:
-        sound = read_sound(path, span, MAX_NOISE_SECONDS)
+    def read(cls, path: Path, span: Span | None = None, channel: int | None = None) -> Self:
+        sound = read_sound(path, span, MAX_NOISE_SECONDS, channel)
         if sound is None or not sound.samples.any():
             raise AvsrError(f"{path} is silent or has no audio. Name a recording of noise.")
         return cls(sound.samples, path.name)
@@ -52,7 +53,7 @@ class Babble:
 
     def add_to(self, speech: np.ndarray, utterance_id: str, snr: float) -> np.ndarray:
         """Mix at a whole-utterance SNR in dB. The id alone picks the excerpt, so every run hears the same noise."""
-        if snr == math.inf:
+        if snr == math.inf or not speech.any():
             return speech
         offset = int.from_bytes(hashlib.sha1(utterance_id.encode()).digest()[:4]) % len(self.samples)
         excerpt = self.samples.take(np.arange(offset, offset + len(speech)), mode="wrap")
@@ -109,7 +110,7 @@ def mix(speech: np.ndarray, noise: np.ndarray, snr: float) -> np.ndarray:
 
 def contrast(samples: np.ndarray) -> float:
     """Mean power over the power of the quiet moments, in dB. It rises with the SNR, and dev data maps it to one."""
-    powers = _frame_powers(samples)
+    powers = frame_powers(samples)[:-1]
     powers = np.sort(powers[powers > 0])  # padding says nothing about the noise
     if not len(powers):
         return 0.0
@@ -128,12 +129,8 @@ def _power(samples: np.ndarray) -> float:
     return float(np.mean(samples**2))
 
 
-def _frame_powers(samples: np.ndarray) -> np.ndarray:
-    return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
-
-
 def _spoken_part(utterance: Utterance) -> np.ndarray:
-    samples = Babble.read(utterance.path, utterance.span).samples
+    samples = Babble.read(utterance.sound_path, utterance.span, utterance.channel).samples
     loud = np.flatnonzero(np.abs(samples) >= 0.1 * np.abs(samples).max())
     speech = samples[loud[0] : loud[-1] + 1]
     return speech / math.sqrt(_power(speech))

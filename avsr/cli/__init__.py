@@ -9,6 +9,7 @@ COMMANDS = {
     "train": "train, tune and test a recogniser",
     "decode": "recognise a file, a folder or a corpus",
     "align": "find when each word of a transcript is spoken",
+    "check": "list every problem in a corpus",
     "download": "fetch speakers of the GRID corpus",
 }
 

@@ -4,7 +4,7 @@ import logging
 import sys
 
 from avsr.cli.options import launch, sweep_job_folder
-from avsr.errors import AvsrError
+from avsr.errors import AvsrError, printable
 from avsr.files import write_whole
 from avsr.settings import AlignSettings
 
@@ -20,8 +20,9 @@ def _run(settings: AlignSettings) -> None:
     if (settings.input is None) == (settings.corpus is None) or (settings.input is None) != (settings.text is None):
         raise AvsrError("Name what to align with either input= and text=, or corpus=.")
 
-    from avsr.cli.decode_job import part_of, report_gaps  # torch is not needed to print the help or refuse an option
-    from avsr.cli.outputs import ctm, json_lines
+    from avsr.cli.decode_job import part_of  # torch is not needed to print the help or refuse an option
+    from avsr.cli.formats import ctm, json_lines
+    from avsr.cli.outputs import check_printable, formatted, report_gaps, write_formats
     from avsr.corpus import Utterance, load_corpus
     from avsr.recognizer import Recognizer
 
@@ -35,19 +36,21 @@ def _run(settings: AlignSettings) -> None:
         )
     else:
         assert settings.input
-        utterances = [Utterance(settings.input.stem, settings.input, language.split(settings.text or ""))]
+        utterances = [Utterance(printable(settings.input.stem), settings.input, language.split(settings.text or ""))]
     if out := sweep_job_folder() or settings.out:
         out.mkdir(parents=True, exist_ok=True)
+    else:
+        check_printable(settings.format, utterances)
 
     transcripts = list(recognizer.align_utterances(utterances, settings.fusion, mouth_only, settings.lexicon))
-    report_gaps(utterances, transcripts)
-    words = ctm((transcript.id, transcript.timed_words) for transcript in transcripts)
+    report_gaps(utterances, transcripts, recognizer.card.bandwidth)
     if out:
-        phonemes = ctm((transcript.id, transcript.phonemes) for transcript in transcripts)
-        for name, content in zip(OUTPUTS, (words, phonemes, json_lines(transcripts)), strict=True):
+        contents = ctm(transcripts), ctm(transcripts, phonemes=True), json_lines(transcripts)
+        for name, content in zip(OUTPUTS, contents, strict=True):
             write_whole(out / name, content)
+        write_formats(out, settings.format, utterances, transcripts)
         log.info("Wrote %s to %s.", ", ".join(OUTPUTS), out)
     else:
-        print(words, end="")
+        print(formatted(next(iter(settings.format), "ctm"), utterances, transcripts), end="")
     if any(transcript.error for transcript in transcripts):
         sys.exit(1)

@@ -21,5 +21,7 @@ def plain_errors() -> Iterator[None]:
         yield
     except AvsrError as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except OSError as error:
         sys.exit(f"error: {error}. Check the path, its permissions and the free space.")

@@ -10,8 +10,9 @@ from statistics import median
 
 from hydra.core.hydra_config import HydraConfig
 
+from avsr.cli.formats import ctm, hypotheses, json_lines, nbest_lines
 from avsr.cli.options import sweep_job_folder
-from avsr.cli.outputs import hypotheses, json_lines, nbest_lines
+from avsr.cli.outputs import KALDI_FILE, check_printable, formatted, report_gaps, write_formats
 from avsr.cli.sweep import JOB_FILE, SCORE_CACHE, Job
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.corpus.folder import find_recordings
@@ -20,12 +21,12 @@ from avsr.evaluation import Trial, choose_noise
 from avsr.files import write_whole
 from avsr.model.modes import MODES
 from avsr.model.scores import Scores
-from avsr.recognizer import Recognizer, Transcript
+from avsr.recognizer import Recognizer
 from avsr.report import Result, result_summary
 from avsr.settings import CLEAN, DecodeSettings, Mode
+from avsr.transcript import Transcript, joined
 
-SEARCH_OPTIONS = {"fusion", "lexicon", "lm", "grammar", "ngram", "beam", "nbest"}
-NOTABLE_OFFSET = 0.1  # seconds
+SEARCH_OPTIONS = {"fusion", "lexicon", "lm", "grammar", "ngram", "beam", "nbest", "format"}
 log = logging.getLogger(__name__)
 # A sweep's jobs follow one another in one process.
 _load_recognizer = lru_cache(maxsize=1)(Recognizer.load)
@@ -49,6 +50,8 @@ def run(settings: DecodeSettings) -> float | None:
         log.info("This model was trained on synthetic data, and will not understand real speech.")
     if out := job_folder or settings.out:
         _claim(out, settings.overwrite)
+    else:
+        check_printable(settings.format, utterances)
 
     snr = settings.noise.snr
     noise = None
@@ -61,12 +64,13 @@ def run(settings: DecodeSettings) -> float | None:
     if job_folder:
         batches = _cached(batches, _score_folder(settings, modes), recognizer)
 
-    transcripts: list[Transcript] = []
+    pieces: list[Transcript] = []
     contrasts: list[float] = []
     for scores in batches:
-        transcripts += recognizer.decode(scores, fusion, settings.nbest)
+        pieces += recognizer.decode(scores, fusion, settings.nbest)
         contrasts += [recording.contrast for recording in scores.recordings if recording.heard]
-    report_gaps(utterances, transcripts)
+    transcripts = list(joined(pieces, settings.nbest))
+    report_gaps(utterances, transcripts, recognizer.card.bandwidth)
     failures = sum(transcript.error is not None for transcript in transcripts)
 
     result = None
@@ -76,12 +80,13 @@ def run(settings: DecodeSettings) -> float | None:
         result = trial.result(fusion.mode or "best", transcripts)
     if out:
         _write(out, transcripts, result)
+        write_formats(out, settings.format, utterances, transcripts)
     if job_folder:
         overrides = tuple(HydraConfig.get().overrides.task)
         job = Job(overrides=overrides, result=result, contrast=median(contrasts or [0.0]), failures=failures)
         write_whole(job_folder / JOB_FILE, job.model_dump_json(indent=2))
     else:
-        _print(settings, transcripts, result)
+        _print(settings, utterances, transcripts, result)
         if failures:
             sys.exit(1)
     return result.wer if result else None
@@ -146,24 +151,11 @@ def _cached(batches: Iterator[Scores], folder: Path, recognizer: Recognizer) -> 
     (folder / "complete").touch()
 
 
-def report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcript]) -> None:
-    notes = {"video": "No face, so decoded from audio alone", "audio": "No sound, so decoded from video alone"}
-    for stream, note in notes.items():
-        if paths := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.missing == stream]:
-            log.warning("%s: %s.", note, some_of(paths))
-    moved = zip(utterances, transcripts, strict=True)
-    if offsets := [f"{u.path} ({t.offset:+.2f} s)" for u, t in moved if abs(t.offset) >= NOTABLE_OFFSET]:
-        log.info("The video seems late (+) or early (-), and was moved to match: %s.", some_of(offsets, limit=3))
-    if partial := [str(u.path) for u, t in zip(utterances, transcripts, strict=True) if t.partial]:
-        log.warning("Partial, since even a wider beam reached no end of a sentence: %s.", some_of(partial))
-    for transcript in transcripts:
-        if transcript.error:
-            log.error("error: %s", transcript.error)
-
-
 def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) -> None:
     write_whole(out / "hyp.txt", hypotheses(transcripts))
     write_whole(out / "words.jsonl", json_lines(transcripts))
+    write_whole(out / "hyp.ctm", ctm(transcripts))
+    (out / KALDI_FILE).unlink(missing_ok=True)
     if lists := nbest_lines(transcripts):
         write_whole(out / "nbest.tsv", lists)
     else:
@@ -174,8 +166,14 @@ def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) 
         (out / "results.json").unlink(missing_ok=True)  # an earlier decoding's would not describe these words
 
 
-def _print(settings: DecodeSettings, transcripts: Sequence[Transcript], result: Result | None) -> None:
-    if result:
+def _print(
+    settings: DecodeSettings, utterances: Sequence[Utterance], transcripts: Sequence[Transcript], result: Result | None
+) -> None:
+    if settings.format and not settings.out:
+        print(formatted(settings.format[0], utterances, transcripts), end="")
+        if result:
+            log.info("%s", result_summary(result))
+    elif result:
         print(result_summary(result))
     elif settings.nbest and not settings.out:
         print(nbest_lines(transcripts), end="")

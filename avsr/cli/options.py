@@ -99,7 +99,7 @@ def _refuse_unknown_options(program: str, arguments: Sequence[str]) -> None:
     """Hydra's own advice for a misspelt key is to append it with +, which helps nobody."""
     for before, argument in pairwise(["", *arguments]):
         if "=" not in argument and not argument.startswith(("-", "~")) and before not in FLAGS_WITH_VALUES:
-            example = "out=runs/a" if program == "train" else "input=clip.mp4"
+            example = {"train": "out=runs/a", "check": "corpus=manifest"}.get(program, "input=clip.mp4")
             raise AvsrError(f"'{argument}' is not an option. Write key=value with no spaces, as in {example}.")
     given = dict(argument.split("=", 1) for argument in arguments if re.match(r"(?!hydra[./])[\w.-]+=", argument))
     own: Any = OmegaConf.load(CONFIGS / f"{program}.yaml")

@@ -19,7 +19,7 @@ from avsr.report import Result, Results, conditions_note, snr_label, table
 from avsr.settings import WEIGHTS, Record
 
 JOB_FILE = "job.json"
-OUTPUTS = (JOB_FILE, "hyp.txt", "words.jsonl", "nbest.tsv", "results.json", "results.md")
+OUTPUTS = (JOB_FILE, "hyp.txt", "hyp.ctm", "words.jsonl", "nbest.tsv", "results.json", "results.md")
 SCORE_CACHE = ".scores"
 LAMBDAS = WEIGHTS[:2]
 TABULATED = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}

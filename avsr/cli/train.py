@@ -9,10 +9,8 @@ from hydra.utils import instantiate
 
 from avsr.cli.options import launch, sweep_job_folder
 from avsr.errors import AvsrError
-from avsr.files import write_whole
-from avsr.settings import TrainSettings
+from avsr.settings import UNCHOSEN, TrainSettings
 
-FIGURE = "matched_noise.png"
 log = logging.getLogger(__name__)
 
 
@@ -21,22 +19,16 @@ def main() -> None:
 
 
 def run(settings: TrainSettings) -> None:
-    from avsr.report import Results, matched_curves, training_summary
     from avsr.training.recipe import train
+    from avsr.training.runs import default_folder, is_finished
 
-    out = sweep_job_folder() or settings.out
-    results = train(settings.model_copy(update={"out": out}), partial(_trainer_options, settings))
-    summary = training_summary(results) if results else "The corpus has no test split, so there is nothing to report."
-    write_whole(out / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
-    write_whole(out / "results.md", summary + "\n")
-    print(summary)
-    if curves := matched_curves(results):
-        from avsr.plots import accuracy_plot
-
-        write_whole(out / FIGURE, accuracy_plot(curves, results[0].synthetic))
-        log.info("Drew %s.", out / FIGURE)
+    job_folder = sweep_job_folder()
+    out = job_folder or (default_folder(settings) if settings.out == UNCHOSEN else settings.out)
+    settings = settings.model_copy(update={"out": out})
+    if job_folder and not (settings.overwrite or settings.resume) and is_finished(settings):
+        log.info("%s holds a finished run with these options, and is passed over.", out)  # so that a sweep resumes
     else:
-        (out / FIGURE).unlink(missing_ok=True)  # an earlier run's would not describe this model
+        print(train(settings, partial(_trainer_options, settings)))
 
 
 def _trainer_options(settings: TrainSettings) -> dict[str, Any]:

@@ -12,6 +12,7 @@ input: null # a recording or a folder of them; or name a corpus
 mouth_only: null # whether the picture is just the mouth; null is as for the corpus, or else as in training
 split: test # of a corpus: train, dev, test or all
 out: null
+format: [] # to print, or to add to `out`: kaldi, ctm, srt, vtt, textgrid, jsonl, or a list of them
 lexicon: null # entries to add to the model's, or to replace them
 lm: null # in place of the model's language model
 grammar: true # false lets any word follow any other

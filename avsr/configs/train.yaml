@@ -7,8 +7,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-out: runs/${now:%Y%m%d-%H%M%S-%f}
-resume: false # go on from the checkpoints in `out`
+out: null # null is a new folder in runs/, or that of a stopped run with the same options
+resume: false # go on from the checkpoints in `out` with other trainer options; a stopped run goes on by itself
 seed: 0
 language: null # en, fr or other; null is en, or that of `init`
 lexicon: null # null is the language's own pronunciations

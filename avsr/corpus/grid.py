@@ -1,13 +1,13 @@
 """The GRID corpus (Cooke, Barker, Cunningham and Shao, 2006), whose file names spell its sentences."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from avsr.corpus.folder import media_files
+from avsr.corpus.splits import listed
 from avsr.corpus.utterance import Corpus, Utterance
-from avsr.errors import AvsrError
-from avsr.files import read_text
+from avsr.errors import STRICT, AvsrError, Problems
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon
 from avsr.settings import Split
@@ -21,25 +21,28 @@ SLOTS = [
     dict(zip("z123456789", "zero one two three four five six seven eight nine".split(), strict=True)),  # noqa: SIM905
     {word[0]: word for word in ("again", "now", "please", "soon")},
 ]
-CLIP_NAME = re.compile("".join(f"[{''.join(slot)}]" for slot in SLOTS) + r"\.(mpg|mp4)")
+SENTENCE = re.compile("".join(f"[{''.join(slot)}]" for slot in SLOTS))
+CLIP_NAME = re.compile(SENTENCE.pattern + r"\.(mpg|mp4)")
 BRITISH_LETTERS: Lexicon = {"a": [("EY",)], "z": [("Z", "EH", "D")]}
 
 
-def read_grid(root: Path) -> Corpus:
+def read_grid(root: Path, problems: Problems = STRICT) -> Corpus:
     """Clips anywhere under `root`. Lists in `splits/` choose among them, if there are any.
 
-    The names are the transcripts, since the released alignments file some speakers under others.
+    The names are the transcripts, since the released alignments file some speakers under others. The released WAV
+    files are trimmed, so not in step with the video, and serve only where there is none at all.
     """
     if not root.is_dir():
         raise AvsrError(f"{root} is not a folder. Point corpus.path= at GRID, or get it with `avsr download`.")
-    folders = [root, *(folder for folder in root.iterdir() if folder.is_symlink() and folder.is_dir())]
-    clips = sorted({path for folder in folders for path in folder.rglob("*.mp[g4]") if CLIP_NAME.fullmatch(path.name)})
+    files = [path for path in media_files(root) if SENTENCE.fullmatch(path.stem)]
+    clips = [path for path in files if CLIP_NAME.fullmatch(path.name)] or files
     if not clips:
         raise AvsrError(f"{root} holds no GRID clips, such as s1/bbaf2n.mpg. Check corpus.path=.")
     utterances = [_utterance(path, root) for path in clips]
     lists = {split: file for split in get_args(Split) if (file := root / "splits" / f"{split}.txt").exists()}
     grammar = Grammar.from_slots([list(slot.values()) for slot in SLOTS])
-    return Corpus(_listed(utterances, lists) if lists else utterances, grammar, BRITISH_LETTERS)
+    by_name = {f"{utterance.speaker}/{utterance.path.stem}": utterance for utterance in utterances}
+    return Corpus(listed(by_name, lists.items(), problems) if lists else utterances, grammar, BRITISH_LETTERS)
 
 
 def _utterance(path: Path, root: Path) -> Utterance:
@@ -47,14 +50,3 @@ def _utterance(path: Path, root: Path) -> Utterance:
     speaker = next((name for name in reversed(folders) if re.fullmatch(r"s\d+", name)), folders[-1])
     words = tuple(slot[character] for slot, character in zip(SLOTS, path.stem, strict=True))
     return Utterance(f"{speaker}_{path.stem}", path, words, speaker)
-
-
-def _listed(utterances: list[Utterance], lists: dict[Split, Path]) -> list[Utterance]:
-    by_name = {f"{utterance.speaker}/{utterance.path.stem}": utterance for utterance in utterances}
-    chosen = []
-    for split, file in lists.items():
-        for name in read_text(file).split():
-            if name not in by_name:
-                raise AvsrError(f"{file} lists {name}, but there is no such .mpg or .mp4. Add it or remove the line.")
-            chosen.append(replace(by_name[name], split=split))
-    return chosen

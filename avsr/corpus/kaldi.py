@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avsr.corpus.utterance import Corpus, Span, Utterance
-from avsr.errors import AvsrError, some_of
-from avsr.files import read_text
+from avsr.errors import STRICT, AvsrError, Problems, some_of
+from avsr.files import listed_path, read_text
 from avsr.language.text import split_words
 from avsr.settings import LanguageCode, Split
 
@@ -20,10 +20,10 @@ class _Row(NamedTuple):
     where: str
 
 
-def read_kaldi(root: Path, language: LanguageCode) -> Corpus:
+def read_kaldi(root: Path, language: LanguageCode, problems: Problems = STRICT) -> Corpus:
     """One data directory, or a folder of them named for their splits."""
     if (root / "wav.scp").is_file():
-        return Corpus(list(_utterances(root, None, language)))
+        return Corpus(list(_utterances(root, None, language, problems)))
     folders = sorted(file.parent for file in root.glob("*/wav.scp"))
     utterances: list[Utterance] = []
     for split, names in SPLITS.items():
@@ -34,37 +34,38 @@ def read_kaldi(root: Path, language: LanguageCode) -> Corpus:
                 f"{root} has several folders that could be the {split} split: {some_of(f.name for f in named)}. "
                 f"Name or link the one that you want '{split}'."
             )
-        utterances += (utterance for folder in named for utterance in _utterances(folder, split, language))
-    if not utterances:
+        utterances += (utterance for folder in named for utterance in _utterances(folder, split, language, problems))
+    if not utterances and not problems.found:
         raise AvsrError(f"{root} has no wav.scp, and no train, dev or test folder with one. Check corpus.path=.")
     return Corpus(utterances)
 
 
-def _utterances(folder: Path, split: Split | None, language: LanguageCode) -> Iterator[Utterance]:
-    files = {name: _recording(row, folder) for name, row in _table(folder / "wav.scp").items()}
-    speakers = _table(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
-    sources: dict[str, tuple[Path, Span | None]] = {name: (path, None) for name, path in files.items()}
-    listing = folder / "wav.scp"
-    if (folder / "segments").exists():
-        listing = folder / "segments"
-        sources = {name: _segment(row, files) for name, row in _table(listing).items()}
-    texts = _table(folder / "text")
+def _utterances(folder: Path, split: Split | None, language: LanguageCode, problems: Problems) -> Iterator[Utterance]:
+    recordings, texts = _table(folder / "wav.scp", problems), _table(folder / "text", problems)
+    speakers = _table(folder / "utt2spk", problems) if (folder / "utt2spk").exists() else {}
+    segmented = (folder / "segments").exists()
+    listing, sources = folder / "wav.scp", recordings
+    if segmented:
+        listing, sources = folder / "segments", _table(folder / "segments", problems)
     for these, others, file in ((texts, sources, listing), (sources, texts, folder / "text")):
-        if lacking := [name for name in these if name not in others]:
-            raise AvsrError(f"{file} has no line for {some_of(lacking)}. Add each, or remove it from the other files.")
+        for name in (name for name in these if name not in others):
+            problems.add(f"{file} has no line for {name}. Add one, or remove {these[name].where}.")
     if not sources:
         raise AvsrError(f"{listing} lists no recordings. Add a line for each.")
-    for name, (path, span) in sources.items():
-        speaker = speakers[name].value if name in speakers else ""
-        yield Utterance(name, path, split_words(texts[name].value, language), speaker or "unknown", split, span)
+    for name, row in sources.items():
+        with problems.noted():
+            recording, span = _segment(row, recordings) if segmented else (row, None)
+            path, speaker = _recording(recording, folder), speakers[name].value if name in speakers else ""
+            if name in texts:
+                yield Utterance(name, path, split_words(texts[name].value, language), speaker or "unknown", split, span)
 
 
-def _table(file: Path) -> dict[str, _Row]:
+def _table(file: Path, problems: Problems) -> dict[str, _Row]:
     rows: dict[str, _Row] = {}
     for number, line in enumerate(read_text(file).split("\n"), start=1):
         if fields := line.strip().split(maxsplit=1):
             if fields[0] in rows:
-                raise AvsrError(f"{file}, line {number}: '{fields[0]}' is listed twice. Remove one line.")
+                problems.add(f"{file}, line {number}: '{fields[0]}' is listed twice. Remove one line.")
             rows[fields[0]] = _Row("".join(fields[1:]), f"{file}, line {number}")
     return rows
 
@@ -78,12 +79,10 @@ def _recording(row: _Row, folder: Path) -> Path:
         )
     if not row.value:
         raise AvsrError(f"{row.where}: the path is missing. Write it after the id.")
-    path = Path(row.value.strip('"')).expanduser()
-    places = [base / path for base in (folder, *folder.absolute().parents[:2], Path())]
-    return next((place for place in places if place.exists()), places[0])
+    return listed_path(row.value.strip('"'), folder, *folder.absolute().parents[:2], Path())
 
 
-def _segment(row: _Row, files: dict[str, Path]) -> tuple[Path, Span]:
+def _segment(row: _Row, files: dict[str, _Row]) -> tuple[_Row, Span]:
     try:
         recording, start, end = row.value.split()
         span = Span(float(start), math.inf if float(end) == -1 else float(end))

@@ -1,45 +1,53 @@
-"""A table of recordings: `path` and `text`, and optionally `id`, `speaker` and `split`."""
+"""A table of recordings: `path` and `text`, and optionally `id`, `speaker`, `split` and `audio`."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from avsr.corpus.folder import MEDIA_SUFFIXES
+from avsr.corpus.splits import SPLIT_NAMES
 from avsr.corpus.utterance import Corpus, Utterance
-from avsr.errors import AvsrError
-from avsr.files import read_text
+from avsr.errors import STRICT, AvsrError, Problems, printable
+from avsr.files import listed_path, read_text
 from avsr.language.text import split_words
-from avsr.settings import LanguageCode, Split
+from avsr.settings import LanguageCode
 
-COLUMNS = ("path", "text", "id", "speaker", "split")
-SPLITS: dict[str, Split] = {"train": "train", "dev": "dev", "valid": "dev", "val": "dev", "test": "test"}
+COLUMNS = ("path", "text", "id", "speaker", "split", "audio")
 
 
-def read_manifest(file: Path, language: LanguageCode = "en") -> Corpus:
+def read_manifest(file: Path, language: LanguageCode = "en", problems: Problems = STRICT) -> Corpus:
     """Paths are relative to the manifest. An id left out is the path without its suffix."""
     utterances = []
-    lines: dict[Path, int] = {}
-    for line, row in _rows(file):
+    files: dict[object, int] = {}
+    ids: dict[str, int] = {}
+    for line, row in _rows(file, problems):
         where = f"{file}, line {line}"
-        if not row["path"]:
-            raise AvsrError(f"{where}: the path is empty. Fill it in or remove the row.")
-        if "split" in row and row["split"].lower() not in SPLITS:
-            raise AvsrError(f"{where}: the split is '{row['split']}'. Write train, dev or test.")
-        path = file.parent / Path(row["path"].replace("\\", "/")).expanduser()
-        if (first := lines.setdefault(path.resolve(), line)) != line:
-            raise AvsrError(f"{where}: {path} is already on line {first}. List each file once.")
-        name = row.get("id") or row["path"].replace("\\", "/").removesuffix(path.suffix)
-        split = SPLITS.get(row.get("split", "").lower())
-        utterances.append(
-            Utterance(name, path, split_words(row["text"], language), row.get("speaker") or "unknown", split)
-        )
-    if not utterances:
+        with problems.noted():
+            utterance = _utterance(row, file.parent, language, where)
+            if (first := files.setdefault(os.path.realpath(utterance.sound_path), line)) != line:
+                raise AvsrError(f"{where}: {utterance.sound_path} is already on line {first}. List each file once.")
+            if (first := ids.setdefault(utterance.id, line)) != line:
+                raise AvsrError(f"{where}: the id '{utterance.id}' is already on line {first}. Give each row its own.")
+            utterances.append(utterance)
+    if not utterances and not problems.found:
         raise AvsrError(f"{file} lists no recordings. Add a row for each.")
     return Corpus(utterances)
 
 
-def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _utterance(row: dict[str, str], folder: Path, language: LanguageCode, where: str) -> Utterance:
+    if not row["path"] or "\0" in row["path"] + row.get("audio", ""):
+        raise AvsrError(f"{where}: the path is empty or not text. Fill it in or remove the row.")
+    if "split" in row and row["split"].lower() not in SPLIT_NAMES:
+        raise AvsrError(f"{where}: the split is '{row['split']}'. Write train, dev or test.")
+    path, audio = listed_path(row["path"], folder), listed_path(row["audio"], folder) if row.get("audio") else None
+    name = printable(row.get("id") or row["path"].replace("\\", "/").removesuffix(path.suffix))
+    speaker, split = row.get("speaker") or "unknown", SPLIT_NAMES.get(row.get("split", "").lower())
+    return Utterance(name, path, split_words(row["text"], language), speaker, split, audio=audio)
+
+
+def _rows(file: Path, problems: Problems) -> Iterator[tuple[int, dict[str, str]]]:
     lines = read_text(file).split("\n")
     skipped, delimiter = _find_header(file, lines)
     rows = _cells(file, [""] * skipped + lines[skipped:], delimiter)
@@ -52,11 +60,12 @@ def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for line, cells in rows:
         if len(cells) < len(header) or any(cells[len(header) :]):
             remedy = "keep tabs and line breaks out of" if delimiter == "\t" else f"quote any {delimiter!r} in"
-            raise AvsrError(
+            problems.add(
                 f"{file}, line {line}: {len(cells)} cells under {len(header)} columns. "
                 f"Give each column a cell, and {remedy} the cells."
             )
-        yield line, dict(zip(header, cells, strict=False))
+        else:
+            yield line, dict(zip(header, cells, strict=False))
 
 
 def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:

@@ -2,14 +2,40 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from avsr.corpus.utterance import Utterance
-from avsr.errors import AvsrError, some_of
+from avsr.errors import AvsrError, Problems, some_of
+from avsr.files import read_text
 from avsr.settings import CorpusSettings, Split
 
+SPLIT_NAMES: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+    "eval": "test",
+}
 TEST_SHARE = 0.2
 DEV_SHARE = 0.125  # of what is left to train on, so a tenth of the whole
+
+
+def listed(by_name: dict[str, Utterance], lists: Iterable[tuple[Split, Path]], problems: Problems) -> list[Utterance]:
+    """The utterances that each file names, first on each of its lines, in that file's split."""
+    chosen = []
+    for split, file in lists:
+        for number, line in enumerate(read_text(file).split("\n"), start=1):
+            for name in line.replace("\\", "/").split()[:1]:
+                if name in by_name:
+                    chosen.append(replace(by_name[name], split=split))
+                else:
+                    problems.add(f"{file}, line {number}: there is no clip {name}. Add it or remove the line.")
+    return chosen
 
 
 def assign_splits(utterances: list[Utterance], settings: CorpusSettings) -> list[Utterance]:

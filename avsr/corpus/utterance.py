@@ -1,19 +1,17 @@
 """The records that every corpus reader returns."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from avsr.errors import AvsrError
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon
 from avsr.settings import Split
 
 
 class Span(NamedTuple):
-    """A part of a file, in seconds from the start of its sound."""
+    """A part of a file, in seconds from its start."""
 
     start: float
     end: float
@@ -27,6 +25,12 @@ class Utterance:
     speaker: str = "unknown"
     split: Split | None = None
     span: Span | None = None  # None is the whole file
+    audio: Path | None = None  # the sound, where it is in a file of its own that starts when `path` does
+    channel: int | None = None  # of the sound; None mixes them all
+
+    @property
+    def sound_path(self) -> Path:
+        return self.audio or self.path
 
     @property
     def fingerprint(self) -> str:
@@ -42,15 +46,5 @@ class Corpus:
     mouth_only: bool = False
     synthetic: bool = False
 
-    def __post_init__(self) -> None:
-        refuse_shared_ids(self.utterances)
-
     def part(self, split: str) -> list[Utterance]:
         return [utterance for utterance in self.utterances if split in (utterance.split, "all")]
-
-
-def refuse_shared_ids(utterances: Iterable[Utterance]) -> None:
-    seen: dict[str, Utterance] = {}
-    for utterance in utterances:
-        if (other := seen.setdefault(utterance.id, utterance)) is not utterance:
-            raise AvsrError(f"{other.path} and {utterance.path} both have the id '{other.id}'. Rename or remove one.")

@@ -1,8 +1,10 @@
 """Pronunciations, as CMUdict, Kaldi and the Montreal Forced Aligner write them."""
 
+import csv
 import logging
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +22,9 @@ _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _STRESS = re.compile(r"\b(A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]\b")
 _IPA_STRESS = re.compile(r"[ˈˌ]|(?<!\S)\.(?!\S)")
 _PROBABILITIES = re.compile(r"^((\d+\.\d*|[01]|\d(\.\d+)?e-\d+)\s+)+")
+_HEADER = re.compile(
+    r"\w+\s+(pronunciation|prononciation|phone(me)?|phonème|transcription|arpabet|ipa)s?", re.IGNORECASE
+)
 log = logging.getLogger(__name__)
 
 
@@ -48,10 +53,7 @@ def parse_lexicon(text: str, name: str, language: LanguageCode = "en", ignored: 
     """
     own: Lexicon = {}
     borrowed: Lexicon = {}
-    for number, line in enumerate(text.splitlines(), start=1):
-        if not (line := _COMMENT.sub("", line).strip()):
-            continue
-        fields = line.split("\t" if "\t" in line else None, maxsplit=1)
+    for number, fields in _entries(text):
         if len(fields) == 1:
             raise AvsrError(f"{name}, line {number}: '{fields[0]}' has no phonemes. Write them after it, with spaces.")
         word, way = fold(_VARIANT.sub("", fields[0].strip())), _parse_way(fields[1].strip(), language)
@@ -62,6 +64,21 @@ def parse_lexicon(text: str, name: str, language: LanguageCode = "en", ignored: 
             ways = (own if words[0] == word else borrowed).setdefault(words[0], [])
             ways += [way] * (way not in ways)
     return borrowed | own
+
+
+def _entries(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number, and its word and the rest. A spreadsheet's delimiters, quotes and header are dropped."""
+    lines = [(number, _COMMENT.sub("", line).strip()) for number, line in enumerate(text.split("\n"), start=1)]
+    lines = [(number, line) for number, line in lines if line.strip(",; \t")]
+    # Either may also be in a word or a phoneme, but not on nearly every line.
+    delimiters = (mark for mark in ",;" if sum(mark in line[1:] for _, line in lines[:1000]) > 0.8 * len(lines[:1000]))
+    delimiter = next(delimiters, None)
+    for place, (number, line) in enumerate(lines):
+        if delimiter or (line.startswith('"') and '"\t' in line):
+            cells = next(csv.reader([line], delimiter=delimiter or "\t", skipinitialspace=True))
+            line = "\t".join(cells).strip()
+        if place or not _HEADER.fullmatch(line):
+            yield number, line.split("\t" if "\t" in line else None, maxsplit=1)
 
 
 def _parse_way(text: str, language: LanguageCode) -> Way:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from avsr.errors import AvsrError
-from avsr.files import read_text
+from avsr.files import MAX_LANGUAGE_MODEL_BYTES, read_text
 from avsr.language.arpa import parse_arpa
 from avsr.language.grammar import Grammar
 from avsr.language.kneser_ney import estimate_ngram
@@ -25,7 +25,7 @@ def read_grammar(path: Path, language: LanguageCode, settings: NGramSettings) ->
     def spell(phrase: str) -> str:
         return " ".join(split_words(phrase, language))
 
-    text = read_text(path)
+    text = read_text(path, MAX_LANGUAGE_MODEL_BYTES)
     if ".arpa" in path.suffixes or _ARPA.search(text):
         ngram = parse_arpa(text, str(path))
         kind, grammar = f"an ARPA model of order {len(ngram.orders)}", ngram.grammar(spell)

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
 from avsr.hmm.transitions import Transitions
-from avsr.hmm.tree import Tree
+from avsr.hmm.tree import SILENCE, Tree
 from avsr.language.grammar import Grammar
 from avsr.model.language import Language
 from avsr.model.modes import Point
 from avsr.model.words import Alternative, FoundWords
-from avsr.search import Graph, best_paths
+from avsr.search import Graph, Paths, best_paths
 from avsr.search.paths import USUAL_SPREAD, spreads
 from avsr.settings import Beam
 
@@ -42,6 +42,7 @@ class Decoder:
         self.phoneme_of_state = torch.tensor(tree.phoneme_of_state())
         self.balances = False  # the weights were tuned against no word probabilities, so only their ratio counts
         self._ready: dict[tuple[torch.device, float], Graph] = {}
+        self._variants: dict[str, Decoder] = {}
         if graph:
             self.graph = graph
 
@@ -64,10 +65,24 @@ class Decoder:
 
     def without_grammar(self) -> "Decoder":
         """For any of the words after any other."""
-        words = self.language.grammar.vocabulary & self.language.lexicon.keys()
-        free = Decoder(replace(self.language, grammar=Grammar.from_loop(list(words))), self.tree, self.transitions)
-        free.beam = self.beam
-        return free
+        return self._variant("free")
+
+    def repeating(self) -> "Decoder":
+        """For any number of sentences. An n-gram can go on from any word as it is."""
+        if self.language.grammar.weighted:
+            return self
+        decoder = self._variant("repeating")
+        decoder.balances = self.balances
+        return decoder
+
+    def _variant(self, kind: Literal["free", "repeating"]) -> "Decoder":
+        """Its graph is compiled once."""
+        if kind not in self._variants:
+            own, known = self.language.grammar, self.language.lexicon.keys()
+            grammar = Grammar.from_loop(list(own.vocabulary & known)) if kind == "free" else own.repeated()
+            self._variants[kind] = Decoder(replace(self.language, grammar=grammar), self.tree, self.transitions)
+        self._variants[kind].beam = self.beam
+        return self._variants[kind]
 
     def graph_on(self, device: torch.device, word_penalty: float = 0.0) -> Graph:
         key = device, word_penalty
@@ -87,7 +102,9 @@ class Decoder:
     def search(self, terms: Terms, point: Point) -> FoundWords:
         scores, graph = self._weigh(terms, point), self.graph_on(terms.heard.device, point.word_penalty)
         paths = best_paths(graph, scores, terms.lengths, self.beam)
-        return FoundWords.on(paths, graph, scores, self.phoneme_of_state, list(map(self.spell, paths.sentences())))
+        heard = zip(paths.sentences(), self._beats_silence(paths, graph, scores).tolist(), strict=True)
+        sentences = [self.spell(words) if spoken else [] for words, spoken in heard]
+        return FoundWords.on(paths, graph, scores, self.phoneme_of_state, sentences)
 
     def align(self, terms: Terms, point: Point, sentences: Sequence[Sequence[str]]) -> FoundWords:
         """Each recording on its own sentence, all of whose words are in the lexicon."""
@@ -108,6 +125,13 @@ class Decoder:
                 scores.setdefault(" ".join(self.spell(words)), round(score * point.lm_weight, 3))
             lists.append(tuple(Alternative(*rival) for rival in scores.items()))
         return lists
+
+    def _beats_silence(self, paths: Paths, graph: Graph, scores: Tensor) -> Tensor:
+        """[files] whether the words fit their frames better than silence does. A slot grammar forces words."""
+        silent = (self.phoneme_of_state == SILENCE).to(scores.device)
+        state = graph.emission[paths.node].long()
+        lead = scores.gather(1, state[:, None])[:, 0] - scores[:, silent].amax(1)
+        return torch.segment_reduce(lead.where(~silent[state], 0), "sum", lengths=paths.first_frame.diff()) > 0
 
     def _weigh(self, terms: Terms, point: Point) -> Tensor:
         scores = terms.weighted(point)

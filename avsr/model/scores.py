@@ -18,8 +18,8 @@ class Scored(Record):
     """What decoding needs to know of one recording."""
 
     id: str
-    path: Path
-    start: float  # seconds on the file's clock
+    path: str
+    start: float  # seconds
     frames: int
     heard: bool
     seen: bool
@@ -27,6 +27,9 @@ class Scored(Record):
     spread: float  # of the audio's log-likelihoods
     lag: int  # frames by which the video is late
     error: str | None
+    continues: bool  # these three are as in `Recording`
+    speechless: bool
+    bandwidth: int | None
 
 
 _RECORDINGS = TypeAdapter(list[Scored])

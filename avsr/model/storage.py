@@ -6,7 +6,6 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from avsr.audio.encoder import SoundEncoder
@@ -22,13 +21,13 @@ from avsr.model.arbiter import Arbiter
 from avsr.model.lips import LipMixtures, LipReader, VisualFeatures
 from avsr.model.modes import Tuning
 from avsr.model.system import Acoustics, Model
-from avsr.model.vocabulary import load_decoder, save_decoder
+from avsr.model.vocabulary import DAMAGE, load_decoder, save_decoder
 from avsr.settings import EvidenceSettings, Record, Training
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 from avsr.vision.lip_features import ShapeFeatures, TransformFeatures
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 class Card(Record):
@@ -38,6 +37,7 @@ class Card(Record):
     synthetic: bool
     mouth_only: bool
     fields: bool = False  # interlaced frames are split
+    bandwidth: int | None = None  # Hz, of most of the training audio; formats before 5 do not say
     augmented: bool  # the audio model was trained in noise
     matched_snr: float | None = None  # or in noise of just this SNR
     training: Training = "viterbi"
@@ -78,7 +78,7 @@ def load_model(folder: Path) -> tuple[Model, Card, Tuning]:
             about["augmented"] = about["evidence"].get("learned", False)
         card = Card.model_validate(about)
         return _assemble(folder, card), card, Tuning.model_validate_json(read_text(folder / "tuning.json"))
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+    except DAMAGE as error:
         cause = str(error).splitlines()[0]
         raise AvsrError(f"The model {folder} is damaged: {cause}. Copy it again, or train it again.") from error
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.mfcc import Cepstra
 from avsr.audio.noise import contrast, local_contrast
+from avsr.errors import printable
 from avsr.evidence import Discounting, PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.model.arbiter import Arbiter
@@ -147,7 +148,7 @@ def _describe(recording: Recording, lag: int, spread: float) -> Scored:
     times = recording.times
     return Scored(
         id=recording.utterance.id,
-        path=recording.utterance.path,
+        path=printable(str(recording.utterance.path)),
         start=float(times[0]),
         frames=len(times),
         heard=recording.sound is not None,
@@ -156,4 +157,7 @@ def _describe(recording: Recording, lag: int, spread: float) -> Scored:
         spread=spread,
         lag=lag if recording.sound and recording.mouths else 0,
         error=recording.error,
+        continues=recording.continues,
+        speechless=recording.speechless,
+        bandwidth=recording.bandwidth,
     )

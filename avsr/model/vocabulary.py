@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
+from safetensors import SafetensorError
 
 from avsr.arcs import Arcs
 from avsr.errors import AvsrError
-from avsr.files import cache_folder, read_text, write_whole
+from avsr.files import MAX_LANGUAGE_MODEL_BYTES, cache_folder, read_text, write_whole
 from avsr.hmm.transitions import Transitions
 from avsr.hmm.tree import Tree
 from avsr.language.grammar import Grammar
@@ -24,6 +25,7 @@ from avsr.search import Graph
 from avsr.settings import NGramSettings
 
 FIELDS = ("code", "phonemes", "unheard", "lexicon", "guessed", "whole_words")
+DAMAGE = (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError)  # what loading spoiled files raises
 
 
 def save_decoder(folder: Path, decoder: Decoder) -> None:
@@ -83,15 +85,15 @@ def revised_decoder(
     """With another lexicon or language model. The result is cached by the content of all that goes into it."""
     language, digest = decoder.language, hashlib.sha256()
     texts = [version("avsr"), ngram.model_dump_json(), decoder.tree.model_dump_json(), lm.suffixes if lm else None]
-    texts += [read_text(path) if path else None for path in (lexicon, lm)]
+    texts += [read_text(path, MAX_LANGUAGE_MODEL_BYTES) if path else None for path in (lexicon, lm)]
     digest.update(json.dumps([*texts, language.grammar.words, *(getattr(language, name) for name in FIELDS)]).encode())
     for array in (*language.grammar.steps, language.grammar.final, decoder.transitions.stay.cpu().numpy()):
         digest.update(array.tobytes())
     folder = cache_folder(cache) / "graphs" / digest.hexdigest()[:32]
-    if (folder / "language.json").exists():
+    try:
         revised = load_decoder(folder, decoder.tree, decoder.transitions)
         revised.language.report(folder)
-    else:
+    except (AvsrError, *DAMAGE):  # not there yet, or not whole
         revised = Decoder(revised_language(language, lexicon, lm, ngram), decoder.tree, decoder.transitions)
         revised.language.report(folder)
         save_decoder(folder, revised)

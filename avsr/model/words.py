@@ -20,7 +20,7 @@ SPREAD = 12.0  # scores are scaled to this mean lead of the best state over the 
 @dataclass(frozen=True)
 class Word:
     text: str
-    start: float  # seconds on the file's clock
+    start: float  # seconds from the start of the file
     end: float
     confidence: float | None  # the probability that it is right; None if the model has no calibration
 

@@ -112,7 +112,8 @@ class Graph:
         """Of a single graph from a file, since the kernels check no bounds."""
         nodes, arcs = len(self.final), len(self.target)
         sizes = [len(array) for array in (self.emission, self.begins, self.first_arc[1:], self.weight, self.word)]
-        ranges = (self.target, 1, nodes), (self.word, NO_WORD, words), (self.first_arc, 0, arcs + 1)
+        ranges = [(self.target, 1, nodes), (self.word, NO_WORD, words), (self.first_arc, 0, arcs + 1)]
+        ranges += [(self.emission, 0, 2**31 - 1), (self.nulls_from, 1, nodes + 1), (self.first_arc.diff(), 0, arcs + 1)]
         if (
             sizes != [nodes] * 3 + [arcs] * 2
             or self.first_node.tolist() != [0, nodes]

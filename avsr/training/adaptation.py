@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.noise import Babble
 from avsr.corpus import Corpus
-from avsr.errors import AvsrError, some_of
+from avsr.errors import AvsrError
 from avsr.hmm.adaptation import adapt_means
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.model.arbiter import AUDIO_SCALE, known_looks
@@ -27,7 +27,7 @@ from avsr.training.acoustic import MixtureStage
 from avsr.training.batch import UNALIGNED, Batch, Inventory, prepare_batches
 from avsr.training.descent import Descent, Trainers
 from avsr.training.encoders import frame_loss
-from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by, new_chance
+from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by, list_unaligned, new_chance
 from avsr.training.fusion import unfrozen
 from avsr.training.preparation import spoken_words
 from avsr.training.visual import seen_by, with_lips
@@ -76,7 +76,11 @@ def adapt(
     for batch in [*batches, *dev_batches]:
         batch.align(model.audio, tying.to(model.device))
     examples = aligned_examples(batches, tying)
-    _name_the_unused(train, examples)
+    if not examples:
+        raise AvsrError(
+            "No recording can be aligned with its transcript in the model's phonemes. Check both, and init=."
+        )
+    list_unaligned(train, examples, settings.out)
 
     recordings = [example.recording for example in examples]
     spoiler, sees = Spoiler(babble, recordings) if babble else None, any(r.mouths for r in recordings)
@@ -94,18 +98,6 @@ def adapt(
     if model.arbiter and sees:
         model.arbiter.looks = torch.cat([model.arbiter.looks, known_looks(recordings).to(model.device)])
     return model
-
-
-def _name_the_unused(train: Sequence[list[Recording]], examples: Sequence[Example]) -> None:
-    used = {example.recording.utterance.id for example in examples}
-    if not used:
-        raise AvsrError(
-            "No recording can be aligned with its transcript in the model's phonemes. Check both, and init=."
-        )
-    if unused := [r.utterance.id for group in train for r in group if r.utterance.id not in used]:
-        log.warning(
-            "Not adapted on, being too short or needing a phoneme that the model lacks: %s.", some_of(unused, limit=100)
-        )
 
 
 class MeanStage(MixtureStage):

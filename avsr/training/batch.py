@@ -8,7 +8,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from avsr.corpus import Utterance
 from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
 from avsr.hmm.tree import ALONE, SILENCE, Context, Tree
 from avsr.language.compiler import compile_graph
@@ -79,11 +78,6 @@ class Batch:
     def mouths(self) -> list[tuple[Mouths | None, Tensor]]:
         """With the times of the features."""
         return [(recording.mouths, recording.times) for recording in self.recordings]
-
-    @property
-    def unaligned(self) -> list[Utterance]:
-        failed = self.alignment[offsets(self.lengths)[:-1]] == UNALIGNED
-        return [recording.utterance for recording, lost in zip(self.recordings, failed.tolist(), strict=True) if lost]
 
     @property
     def counted(self) -> Tensor:

@@ -1,6 +1,5 @@
 """The system on clean cepstra, whose alignments every later stage learns from."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +19,9 @@ from avsr.model.language import Language
 from avsr.model.system import Model
 from avsr.recording import Recording
 from avsr.training.acoustic import MixtureTrainer, component_counts, new_inventory, train_tree
-from avsr.training.batch import Batch, Inventory, prepare_batches
+from avsr.training.batch import UNALIGNED, Batch, Inventory, prepare_batches
 from avsr.training.descent import Trainers
 from avsr.training.segmentation import segment_by
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,18 +52,15 @@ class Bootstrap:
         if teacher:
             segment_by(teacher, batches, language, inventory)
         tree = train_tree(batches, inventory, settings.hmm)
-        unaligned = [utterance.id for batch in batches for utterance in batch.unaligned]
-        if len(unaligned) == sum(map(len, recordings)):
+        if all((batch.alignment == UNALIGNED).all() for batch in batches):
             raise AvsrError(
                 "Every training recording is too short for its transcript. Check that they belong together."
             )
-        if unaligned:
-            log.warning("Not trained on, being too short for their transcripts: %s.", ", ".join(unaligned))
         sizes = component_counts(tree, settings.hmm), settings.hmm.triphone_passes
         mixtures = MixtureTrainer(tree, inventory.tying(tree), *sizes)("Aligning", batches)
         if settings.descends:
             tensors = mixtures.state_dict() | {"alignment": torch.cat([batch.alignment for batch in batches])}
-            about = {"tree": tree.model_dump_json(), "corpus": _identity(batches)}
+            about = {"tree": tree.model_dump_json()}
             write_whole(saved, safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()}, about))
         return cls(language, inventory, batches, tree, cepstra, mixtures)
 
@@ -87,18 +81,8 @@ class Bootstrap:
 def _restore(saved: Path, batches: Sequence[Batch], device: torch.device) -> tuple[Tree, GaussianMixtures]:
     """Also gives the batches their alignments."""
     with safetensors.safe_open(saved, "pt", str(device)) as file:
-        if file.metadata()["corpus"] != _identity(batches):
-            raise AvsrError(
-                f"The training data has changed since {saved} was made. Use overwrite=true, not resume=true."
-            )
         alignments = file.get_tensor("alignment").split([len(batch.alignment) for batch in batches])
         for batch, alignment in zip(batches, alignments, strict=True):
             batch.alignment = alignment
         mixtures = GaussianMixtures(*map(file.get_tensor, ("weights", "means", "variances")))
         return Tree.model_validate_json(file.metadata()["tree"]), mixtures
-
-
-def _identity(batches: Sequence[Batch]) -> str:
-    """Changes with the utterances, their lengths and their pronunciations."""
-    files = (f"{r.utterance.fingerprint}:{len(r.times)}" for batch in batches for r in batch.recordings)
-    return " ".join([*files, str(sum(int(batch.graph.emission.sum()) for batch in batches))])

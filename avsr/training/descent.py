@@ -1,5 +1,6 @@
 """Running gradient descent under Lightning, with the user's `trainer.*` options, checkpoints and logs."""
 
+import io
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.plugins.io import CheckpointIO, TorchCheckpointIO
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from avsr.errors import AvsrError
+from avsr.files import write_whole
 from avsr.settings import TrainSettings
 from avsr.training.stage import ProgressBar, placement, quiet_lightning
 
@@ -34,7 +37,6 @@ class Descent(lightning.LightningModule):
     def __init__(self, batch_size: int, rate: float, weight_decay: float) -> None:
         super().__init__()
         self.batch_size, self.rate, self.weight_decay = batch_size, rate, weight_decay
-        self.changed = False
 
     def loss(self, batch: Any) -> dict[str, torch.Tensor]:
         """The parts of the loss, by the names to log them under."""
@@ -49,7 +51,6 @@ class Descent(lightning.LightningModule):
         return [{"params": list(self.parameters())}]
 
     def training_step(self, batch: Any) -> torch.Tensor:
-        self.changed = True
         return self._logged_loss("train", batch)
 
     def validation_step(self, batch: Any) -> torch.Tensor | None:
@@ -104,8 +105,10 @@ class Trainers:
         if epochs:
             asked = options.get("max_epochs")
             options["max_epochs"] = epochs if asked in (None, -1) else min(asked, epochs)
-        callbacks = options.pop("callbacks", None) or []
-        callbacks = list(callbacks) if isinstance(callbacks, list) else [callbacks]
+        callbacks, plugins = (_as_list(options.pop(name, None)) for name in ("callbacks", "plugins"))
+        callbacks.append(_Outdate([self.checkpoints(later) for later in STAGES[STAGES.index(stage.name) + 1 :]]))
+        if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
+            plugins.append(_WholeCheckpoints())
         if options.get("enable_checkpointing", True):
             callbacks.append(
                 _LastEpoch(last.parent, last.stem, enable_version_counter=False, save_on_train_epoch_end=True)
@@ -121,20 +124,45 @@ class Trainers:
             "precision": "bf16-mixed" if self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else 32,
         }
         with quiet_lightning():
-            trainer = lightning.Trainer(**placement(self.device) | defaults | options, callbacks=callbacks)
+            trainer = lightning.Trainer(
+                **placement(self.device) | defaults | options, callbacks=callbacks, plugins=plugins
+            )
             loaders = self._loader(stage, train, shuffle=True), self._loader(stage, dev, shuffle=False)
             try:
                 trainer.fit(stage, *loaders, ckpt_path=last if last.exists() else None, weights_only=True)
             except MisconfigurationException as error:
                 raise AvsrError(f"Lightning stopped: {error}") from error
-        for later in STAGES[STAGES.index(stage.name) + 1 :] if stage.changed else ():
-            shutil.rmtree(self.checkpoints(later), ignore_errors=True)  # built on this stage as it was
         stage.to(self.device, torch.float32).requires_grad_(False).eval()
 
     def _loader(self, stage: Descent, data: Any, shuffle: bool) -> DataLoader[Any]:
         order = _EpochOrder(data, num_replicas=1, rank=0, seed=self.settings.seed) if shuffle else None
         workers = 0 if isinstance(data, list) else self.settings.learning.workers  # a list is ready, perhaps on a GPU
         return DataLoader(data, stage.batch_size, sampler=order, num_workers=workers, collate_fn=type(stage).collate)
+
+
+def _as_list(option: Any) -> list[Any]:
+    return list(option) if isinstance(option, list) else [option] * bool(option)
+
+
+class _WholeCheckpoints(TorchCheckpointIO):
+    """Lightning's own may copy its file in from another disk, and be stopped halfway."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        if "://" in str(path):
+            return super().save_checkpoint(checkpoint, path, storage_options)
+        torch.save(checkpoint, content := io.BytesIO())
+        return write_whole(Path(path), content.getvalue())
+
+
+class _Outdate(lightning.Callback):
+    """Removes the later stages' checkpoints as soon as the stage that they were built on changes."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        self.folders = folders
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        while self.folders:
+            shutil.rmtree(self.folders.pop(), ignore_errors=True)
 
 
 class _LastEpoch(ModelCheckpoint):

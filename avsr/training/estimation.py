@@ -21,7 +21,7 @@ from avsr.training.batch import Batch
 from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
 from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
-from avsr.training.examples import Spoiler, aligned_examples, heard_by
+from avsr.training.examples import Spoiler, aligned_examples, heard_by, list_unaligned
 from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
 from avsr.training.reliability import ReliabilityStage, spoiled_cases
 from avsr.training.visual import fit_features, seen_by, train_lips, with_lips
@@ -49,6 +49,7 @@ class Estimation:
         dev_batches = start.align(dev) if self.settings.learns_features_or_fusion else []
         self.tying, self.phoneme_of_state = start.tying, torch.tensor(start.tree.phoneme_of_state())
         self.train, self.dev = aligned_examples(start.batches, self.tying), aligned_examples(dev_batches, self.tying)
+        list_unaligned(train, self.train, self.settings.out)
         self.recordings = [recording for batch in train for recording in batch]
         self.spoiler = Spoiler(babble, self.recordings) if babble else None
         hmm = self.settings.hmm

@@ -13,11 +13,13 @@ from avsr.errors import some_of
 from avsr.evaluation import Trial
 from avsr.model.storage import Card, save_model
 from avsr.model.system import Model
-from avsr.recognizer import Recognizer, Transcript
-from avsr.recording import Reader, Recording
+from avsr.progress import progress
+from avsr.recognizer import Recognizer
+from avsr.recording import Recording
 from avsr.report import Result
 from avsr.settings import Fusion, TuningSettings
 from avsr.training.tuning import tune
+from avsr.transcript import Transcript, joined
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ class Examiner:
     """A whole-word model is tuned and tested both with its grammar and without."""
 
     corpus: Corpus
-    reader: Reader
+    cache: Path | None
     dev: Sequence[list[Recording]]
     tuning_noise: Noise | None
     testing_noise: Noise | None
@@ -45,18 +47,18 @@ class Examiner:
         if model.decoder.language.whole_words:
             free = model.with_parts(decoder=model.decoder.without_grammar())
             tuning = tuning.model_copy(update={"no_grammar": tune(free, *conditions)})
-        return Recognizer(model, card, tuning)
+        return Recognizer(model, card, tuning, self.cache)
 
     def test(self, recognizer: Recognizer, snrs: Sequence[float]) -> list[Result]:
         """Every mode told the SNR, and `auto`, which is not."""
         model, noise = recognizer.model, self.testing_noise
         decoders = recognizer.tuned_grammars()
-        transcripts: dict[tuple[bool, str, float], list[Transcript]] = defaultdict(list)
-        for recordings in self.reader.batches(self.corpus.part("test"), "Testing"):
-            for snr in snrs:
-                scores = model.score([recording.with_noise(noise, snr) for recording in recordings], model.modes)
+        pieces: dict[tuple[bool, str, float], list[Transcript]] = defaultdict(list)
+        for snr in progress(snrs, "Testing", unit="SNR"):
+            for scores in recognizer.score(self.corpus.part("test"), model.modes, noise=(noise, snr)):
                 for grammar, mode in product(decoders, dict.fromkeys([*model.modes, "auto"])):
-                    transcripts[grammar, mode, snr] += decoders[grammar].decode(scores, Fusion(mode=mode, snr=snr))
+                    pieces[grammar, mode, snr] += decoders[grammar].decode(scores, Fusion(mode=mode, snr=snr))
+        transcripts = {condition: list(joined(decoded)) for condition, decoded in pieces.items()}
         if errors := {t.error: None for decoded in transcripts.values() for t in decoded if t.error}:
             log.warning("Scored as deletions wherever they could not be decoded:\n%s", some_of(errors, "\n"))
         origin = noise.origin if noise else None

@@ -1,8 +1,10 @@
 """Aligned utterances, spoiled anew each time that they are drawn."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +12,9 @@ import torch
 from torch import Tensor
 
 from avsr.audio.corruption import corrupt_sound
-from avsr.audio.mfcc import HOP
 from avsr.audio.noise import Babble
-from avsr.media import FRAME_RATE, Sound
+from avsr.errors import some_of
+from avsr.files import write_whole
 from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch
 from avsr.vision.corruption import blur, cover, jiggle, splice
@@ -20,6 +22,7 @@ from avsr.vision.corruption import blur, cover, jiggle, splice
 PIECE_FRAMES = 900
 AMPLE_FRAMES = 360_000  # the Gaussians hear a smaller training set twice in noise, and a larger one once
 NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
+log = logging.getLogger(__name__)
 
 
 class Example(NamedTuple):
@@ -28,15 +31,9 @@ class Example(NamedTuple):
 
     def pieces(self) -> Iterator["Example"]:
         """Equal parts of at most PIECE_FRAMES, so that spoiling one window does not cost a whole long file."""
-        recording, sound, frames = self.recording, self.recording.sound, len(self.states)
-        assert sound
-        if frames <= PIECE_FRAMES:
-            yield self
-            return
+        frames = len(self.states)
         for first, last in pairwise(np.linspace(0, frames, -(-frames // PIECE_FRAMES) + 1).astype(int).tolist()):
-            part = Sound(sound.samples[first * HOP : last * HOP - 1], sound.start + first / FRAME_RATE)
-            mouths = recording.mouths and recording.mouths.between(part.start, sound.start + last / FRAME_RATE)
-            yield Example(replace(recording, sound=part, mouths=mouths), self.states[first:last])
+            yield Example(self.recording.part(first, last), self.states[first:last])
 
 
 def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Example]:
@@ -48,6 +45,17 @@ def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Example]:
         )
         if alignment[0] != UNALIGNED
     ]
+
+
+def list_unaligned(batches: Sequence[list[Recording]], examples: Sequence[Example], out: Path) -> None:
+    """Name the recordings that gave no example, and list them all in `out`."""
+    used, file = {example.recording.utterance.id for example in examples}, out / "unaligned.txt"
+    if unused := [r.utterance.id for batch in batches for r in batch if r.utterance.id not in used]:
+        write_whole(file, "".join(f"{name}\n" for name in unused))
+        cause = "being too short for their transcripts or having a word that the model cannot say"
+        log.warning("Not trained on, %s: %s. They are listed in %s.", cause, some_of(unused), file)
+    else:
+        file.unlink(missing_ok=True)
 
 
 def new_chance() -> np.random.Generator:
@@ -62,7 +70,7 @@ def as_stranger(example: Example, chance: np.random.Generator) -> Example:
     samples, start, mouths = recording.sound.samples, recording.sound.start, recording.mouths
     samples = np.interp(np.arange(0, len(samples), speed), np.arange(len(samples)), samples).astype(np.float32)
     mouths = mouths and replace(jiggle(mouths, strength=5), times=start + (mouths.times - start) / speed)
-    recording = replace(recording, sound=replace(recording.sound, samples=samples), mouths=mouths)
+    recording = replace(recording.with_samples(samples), mouths=mouths)
     return Example(recording, states[(torch.arange(len(recording.times)) * speed).long().clamp(max=len(states) - 1)])
 
 
@@ -77,7 +85,7 @@ class Spoiler:
         assert recording.sound
         talker = self._other(recording, chance).samples.numpy()
         samples = corrupt_sound(recording.sound.samples, _draw(kinds, chance), self.babble.samples, talker, chance)
-        return replace(recording, sound=replace(recording.sound, samples=samples))
+        return recording.with_samples(samples)
 
     def video(
         self, recording: Recording, kinds: dict[str, float], chance: np.random.Generator

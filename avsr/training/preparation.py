@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
+from avsr.checking import check_headers
 from avsr.corpus import Corpus, Utterance
-from avsr.errors import AvsrError, some_of
+from avsr.errors import AvsrError, Problems, some_of
 from avsr.language.french import LINK
 from avsr.language.kneser_ney import estimate_ngram
 from avsr.language.lexicon import Lexicon, read_lexicon
 from avsr.language.pronouncer import pronounce
 from avsr.language.sources import read_grammar
-from avsr.media import probe
 from avsr.model.language import NO_LEXICON, Language
-from avsr.progress import progress
 from avsr.settings import LanguageCode, TrainSettings
 
 SILENCE_NAME = "<silence>"
@@ -20,23 +19,13 @@ MAX_WHOLE_WORDS = 500
 
 def check_files(corpus: Corpus) -> bool:
     """Name every file that is missing or unfit. Returns whether there is video to train on."""
-    problems, video = [], False
-    for utterance in progress(corpus.utterances, "Checking files", unit="file"):
-        try:
-            streams = probe(utterance.path, utterance.span)
-        except AvsrError as error:
-            problems.append(str(error))
-            continue
-        if utterance.split == "train":
-            video |= streams.video
-            if not streams.audio:
-                problems.append(f"{utterance.path} has no audio, which training needs. Replace it or leave it out.")
-    if problems:
-        raise AvsrError(some_of(problems, "\n"))
+    problems = Problems()
+    with_video = check_headers(corpus, problems)
+    problems.refuse()
     for split in ("train", "dev"):
         if not any(utterance.words for utterance in corpus.part(split)):
             raise AvsrError(f"The {split} split has no transcribed utterances. Add recordings, or change the split.")
-    return video
+    return any(with_video[utterance.id] for utterance in corpus.part("train"))
 
 
 def prepare_language(corpus: Corpus, code: LanguageCode, settings: TrainSettings) -> Language:

@@ -1,22 +1,26 @@
 """From a corpus to a tuned, saved and tested model."""
 
-import json
 import logging
 import random
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from avsr.audio.noise import Noise
+from avsr.audio.noise import Babble, Noise
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.device import choose_device
-from avsr.errors import AvsrError
+from avsr.errors import AvsrError, Problems, some_of
 from avsr.evaluation import choose_babble, choose_noise
-from avsr.files import read_text, write_whole
+from avsr.files import write_whole
+from avsr.model.language import Language
 from avsr.model.storage import FORMAT_VERSION, Card
+from avsr.model.system import Model
+from avsr.reader import Reader
 from avsr.recognizer import Recognizer
-from avsr.recording import Reader, Recording
-from avsr.report import SYNTHETIC_NOTE, Result
+from avsr.recording import Recording
+from avsr.report import SYNTHETIC_NOTE, Result, Results, matched_curves, training_summary
 from avsr.settings import CLEAN, TrainSettings
 from avsr.training.adaptation import adapt, adapted_language
 from avsr.training.descent import Trainers
@@ -24,33 +28,18 @@ from avsr.training.estimation import Estimation
 from avsr.training.examination import Examiner
 from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
+from avsr.training.runs import MATCHED, check_folder, running
 from avsr.training.visual import FRAMINGS
 from avsr.vision.mouths import Framing
 
-MATCHED = "matched"  # the folder of the models that are trained in noise
-FIXED_BY_CHECKPOINTS = (
-    "corpus",
-    "seed",
-    "language",
-    "init",
-    "bootstrap",
-    "lexicon",
-    "lm",
-    "ngram",
-    "noise",
-    "hmm",
-    "audio",
-    "vision",
-    "heads",
-    "evidence",
-)
+FIGURE = "matched_noise.png"
 log = logging.getLogger(__name__)
 
 
-def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]) -> list[Result]:
-    """Write `out`/model, and return the results on the test split: its own first."""
+def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]) -> str:
+    """Write `out`/model and its results on the test split, and return their summary."""
     device = choose_device(settings.device)
-    _check_out(settings)
+    check_folder(settings)
     trainers = Trainers(settings, device, trainer_options)
     trainers.check()
     teacher = Recognizer.load(settings.bootstrap, settings.device).model if settings.bootstrap else None
@@ -61,7 +50,8 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         adapted_language(initial.model, corpus, settings) if initial else prepare_language(corpus, code, settings)
     )
     card = _card(settings, corpus, initial)
-    reader = Reader(_framing(settings, corpus, initial), corpus.mouth_only, settings.cache, device)
+    framing = _framing(settings, corpus, initial)
+    reader = Reader(framing, corpus.mouth_only, settings.cache, device, card.bandwidth)
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
     babble = tuning_noise = testing_noise = None
     if card.augmented or (settings.learns_features_or_fusion and not initial):
@@ -69,17 +59,36 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     if snrs != [CLEAN]:
         tuning_noise = choose_noise(noise.train_file, noise.kind, corpus, noise.seed, for_testing=False)
         testing_noise = choose_noise(noise.file, noise.kind, corpus, noise.seed, for_testing=True)
-    if not settings.resume:
-        shutil.rmtree(settings.out / "checkpoints", ignore_errors=True)
-    write_whole(settings.out / "settings.json", settings.model_dump_json(indent=2))
-    _announce(corpus, reader, babble, tuning_noise)
 
-    train_batches, dev_batches = _read_both(reader, corpus, settings)
-    examiner = Examiner(corpus, reader, dev_batches, tuning_noise, testing_noise, settings.tuning)
+    with running(settings, corpus, language):
+        _announce(corpus, reader, babble, tuning_noise)
+        train_batches, dev_batches = _read_both(reader, corpus, settings)
+        card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
+        examiner = Examiner(corpus, settings.cache, dev_batches, tuning_noise, testing_noise, settings.tuning)
+        start = initial.model if initial else None
+        results = _fit(trainers, _Material(train_batches, language, babble, start, teacher), card, examiner)
+        return _write_results(results, settings.out)
+
+
+class _Material(NamedTuple):
+    """What a model is made from."""
+
+    train: list[list[Recording]]
+    language: Language
+    babble: Babble | None
+    initial: Model | None
+    teacher: Model | None
+
+
+def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner) -> list[Result]:
+    """Returns the results on the test split: the saved model's first."""
+    train_batches, language, babble, initial, teacher = material
+    settings, dev_batches, tuning_noise = trainers.settings, examiner.dev, examiner.tuning_noise
+    noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
     matched = {snr: settings.out / MATCHED / f"snr{snr:g}" for snr in snrs if noise.matched and snr != CLEAN}
     others: list[Result] = []
     if initial:
-        model = adapt(initial.model, train_batches, dev_batches, language, babble, trainers)
+        model = adapt(initial, train_batches, dev_batches, language, babble, trainers)
     else:
         estimation = Estimation(train_batches, dev_batches, language, babble, trainers, teacher)
         model = estimation.run()
@@ -116,7 +125,7 @@ def _framing(settings: TrainSettings, corpus: Corpus, initial: Recognizer | None
         return FRAMINGS[settings.vision.features]._replace(fields=settings.vision.fields) if has_video else None
     if initial.model.lips and not has_video:
         raise AvsrError(f"{settings.init} reads lips too, so adapting it needs video. Give recordings that have it.")
-    return initial.framing(["video"])
+    return initial.reader(["video"]).framing
 
 
 def _initial(settings: TrainSettings) -> Recognizer | None:
@@ -133,25 +142,18 @@ def _initial(settings: TrainSettings) -> Recognizer | None:
     return initial
 
 
-def _check_out(settings: TrainSettings) -> None:
-    out = settings.out
-    if settings.resume:
-        if not (out / "checkpoints").is_dir():
-            raise AvsrError(f"{out} has no checkpoints to resume. Name the out= of a run, or leave out resume=true.")
-        before, now = json.loads(read_text(out / "settings.json")), settings.model_dump(mode="json")
-        for options in (before, now):
-            options["noise"] = options["noise"]["train_file"], options["noise"]["seed"]
-        fixed = list(FIXED_BY_CHECKPOINTS)
-        if any(out.glob("checkpoints/gpd-*")):
-            fixed += ["tuning", "gpd"]
-            now["gpd"] |= {name: before["gpd"][name] for name in ("epochs", "patience")}
-        if changed := [name for name in fixed if before.get(name) != now[name]]:
-            raise AvsrError(f"The {changed[0]} options differ from {out / 'settings.json'}. To resume, repeat those.")
-    elif not settings.overwrite:
-        for output in (out / "model", *out.glob(f"{MATCHED}/snr*"), out / "results.json", out / "checkpoints"):
-            if output.exists():
-                remedies = "resume=true or overwrite=true" if output.name == "checkpoints" else "overwrite=true"
-                raise AvsrError(f"{output} exists already. Choose another out=, or add {remedies}.")
+def _write_results(results: list[Result], out: Path) -> str:
+    summary = training_summary(results) if results else "The corpus has no test split, so there is nothing to report."
+    write_whole(out / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
+    write_whole(out / "results.md", summary + "\n")
+    if curves := matched_curves(results):
+        from avsr.plots import accuracy_plot
+
+        write_whole(out / FIGURE, accuracy_plot(curves, results[0].synthetic))
+        log.info("Drew %s.", out / FIGURE)
+    else:
+        (out / FIGURE).unlink(missing_ok=True)  # an earlier run's would not describe this model
+    return summary
 
 
 def _announce(corpus: Corpus, reader: Reader, training: Noise | None, tuning: Noise | None) -> None:
@@ -169,8 +171,10 @@ def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple
     """Train, and as much of dev as tuning wants."""
     dev = corpus.part("dev")
     dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
-    dev_batches = list(_read(reader, dev, "Reading dev"))
-    train_batches = list(_read(reader, corpus.part("train"), "Reading train"))
+    problems = Problems()
+    dev_batches = list(_read(reader, dev, "Reading dev", problems))
+    train_batches = list(_read(reader, corpus.part("train"), "Reading train", problems))
+    problems.refuse()
     if reader.framing and not any(recording.mouths for batch in train_batches for recording in batch):
         raise AvsrError(
             "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
@@ -179,9 +183,20 @@ def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple
     return train_batches, dev_batches
 
 
-def _read(reader: Reader, utterances: Sequence[Utterance], description: str) -> Iterator[list[Recording]]:
+def _read(
+    reader: Reader, utterances: Sequence[Utterance], description: str, problems: Problems
+) -> Iterator[list[Recording]]:
     for recordings in reader.batches(utterances, description):
-        for recording in recordings:
-            if not recording.sound:
-                raise AvsrError(recording.error or f"{recording.utterance.path} is silent. Replace it or leave it out.")
-        yield recordings
+        for lost in (r for r in recordings if not r.sound and (r.error or r.utterance.words)):
+            problems.add(lost.error or f"{lost.utterance.sound_path} is silent. Replace it or leave it out.")
+        if heard := [recording for recording in recordings if recording.sound]:  # digital silence teaches nothing
+            yield heard
+
+
+def _bandwidth(batches: Sequence[list[Recording]], given: int | None) -> int | None:
+    """That of most files, unless the model has one already. It names the others."""
+    recordings = [recording for batch in batches for recording in batch]
+    usual = given or Counter(recording.bandwidth for recording in recordings).most_common(1)[0][0]
+    if usual and (others := [f"{r.utterance.id} ({r.bandwidth} Hz)" for r in recordings if r.bandwidth != usual]):
+        log.warning("The model's bandwidth is %d Hz, unlike that of: %s.", usual, some_of(others))
+    return usual

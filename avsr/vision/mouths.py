@@ -1,22 +1,13 @@
-"""A file's mouth images, cached by the file's content."""
+"""A file's mouth images, and the ways to frame them."""
 
-import hashlib
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
-import safetensors.torch
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from avsr.corpus import Span
-from avsr.files import cache_folder, write_whole
-
-TRACKER_VERSION = 4  # raise with any change to what is cut, so that older cache entries go unused
 MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
+STILL_RATE = 25  # frames a second, at which change is judged
 STILL_FRAMES = 5
 STILL_CHANGE = 0.3  # grey levels a frame
 
@@ -38,12 +29,13 @@ THUMBNAIL = Framing(10, 16, 1.2, upright=False)  # the paper's
 CLOSE_UP = Framing(24, 40, 1.5, upright=True)
 LIPS = Framing(16, 32, 1.75, upright=True, content="lips")
 SILHOUETTE = Framing(40, 48, 1.5, upright=True, content="silhouette")
+SURROUNDINGS = Framing(52, 64, 1.25, upright=True)  # in which the contour is sought
 
 
 @dataclass(frozen=True)
 class Mouths:
     images: Tensor  # [frames, height, width] uint8
-    times: Tensor  # [frames] float64 seconds on the file's clock, increasing
+    times: Tensor  # [frames] float64 seconds, increasing
     confidence: Tensor  # [frames] the face tracker's, and zero where it saw no face
 
     @property
@@ -57,10 +49,13 @@ class Mouths:
 
     def moving_at(self, times: Tensor) -> Tensor:
         """[times] bool: false where the picture is frozen, but for compression and the tracker's drift."""
-        images, width = self.images.float(), STILL_FRAMES
+        steps = torch.arange(round(float(self.times[-1] - self.times[0]) * STILL_RATE) + 1)
+        moments, width = self.times[0] + steps.double() / STILL_RATE, STILL_FRAMES
+        images = self.at(moments, self.images.float())
         change = images.diff(dim=0, prepend=0 * images[:1]).abs().mean((1, 2))
         still = nn.functional.avg_pool1d(change[None], width, 1, width // 2, count_include_pad=False) < STILL_CHANGE
-        return self.at(times, nn.functional.max_pool1d(still.float(), width, 1, width // 2)[0]) < 0.5
+        still = nn.functional.max_pool1d(still.float(), width, 1, width // 2)[0]
+        return replace(self, times=moments).at(times, still) < 0.5
 
     def between(self, start: float, end: float) -> Self | None:
         """None if no face is seen then."""
@@ -91,35 +86,11 @@ class Mouths:
         return before, after, times - self.times[before], self.times[after] - times
 
     @classmethod
+    def unseen(cls, times: Tensor, shape: tuple[int, ...]) -> Self:
+        return cls(torch.zeros(len(times), *shape, dtype=torch.uint8), times, torch.zeros(len(times)))
+
+    @classmethod
     def join(cls, chunks: list[Self]) -> Self:
         if not chunks:
-            return cls(torch.empty(0, 0, 0).byte(), torch.empty(0).double(), torch.empty(0))
+            return cls.unseen(torch.empty(0).double(), (0, 0))
         return cls(*map(torch.cat, zip(*(vars(chunk).values() for chunk in chunks), strict=True)))
-
-
-def read_mouths(
-    path: Path, framing: Framing, mouth_only: bool, cache: Path | None = None, span: Span | None = None
-) -> Mouths:
-    """The mouths of a file, from the cache if they were cut before."""
-    digest = "-".join(map(str, [_digest_once(path, path.stat().st_ctime_ns), *span])) if span else _digest(path)
-    kind = "-".join(map(str, ("whole" if mouth_only else "tracked", *framing, TRACKER_VERSION)))
-    entry = cache_folder(cache) / "mouths" / kind / f"{digest}.safetensors"
-    with suppress(FileNotFoundError, SafetensorError):
-        return Mouths(**safetensors.torch.load(entry.read_bytes()))
-
-    from avsr.vision.tracking import cut_mouths  # MTCNN takes longer to import than torch
-
-    mouths = cut_mouths(path, framing, mouth_only, span)
-    write_whole(entry, safetensors.torch.save(vars(mouths)))
-    return mouths
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@lru_cache
-def _digest_once(path: Path, _changed: int) -> str:
-    """A long recording may have a thousand segments."""
-    return _digest(path)

@@ -1,44 +1,33 @@
-"""Cutting a tracked mouth window out of each frame."""
+"""The speaker's mouth in every frame."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import roi_align
 
-from avsr.corpus import Span
 from avsr.media import Frame, read_frames
-from avsr.vision.contour import POINTS, USUAL_WIDTH, find_contours
-from avsr.vision.face import FaceFollower
-from avsr.vision.kalman import smooth_track
-from avsr.vision.lipness import find_mouth
-from avsr.vision.mouths import Framing, Mouths
+from avsr.vision.contour import POINTS, find_contours
+from avsr.vision.mouths import SURROUNDINGS, Framing, Mouths
 from avsr.vision.normalisation import normalise
-from avsr.vision.sampling import resample, rotations
+from avsr.vision.sampling import rotations
+from avsr.vision.speaker import choose_speaker
+from avsr.vision.trackers import CloseUpTracker, MouthTracker
+from avsr.vision.windows import channels, cut_windows, shrink
 
-CHUNK_FRAMES = 100  # held in memory at once
-LOOK_INTERVAL = 0.2  # seconds between looks for the face
-LOOKS_AT_ONCE = 5
-LOOK_SHORT_SIDE = 480
-REMEMBERED_LOOKS = 50
-AGILITY = 5.0  # see smooth_track
-ROLL_AGILITY = 0.5  # a head rolls slowly, and five landmarks measure it poorly
-TURNING_MARGIN = 8  # pixels around a window that is to be turned upright
-SURROUNDINGS = Framing(52, 64, 1.25, upright=True)  # in which the contour is sought
-CLOSE_UP_PIXELS = 1400  # at which a close-up is searched
+CHUNK_FRAMES, CHUNK_PIXELS = 100, 100_000_000  # held in memory at once, at most
 
 
-def cut_mouths(path: Path, framing: Framing, mouth_only: bool, span: Span | None = None) -> Mouths:
-    """The mouth in every frame of a file. With `mouth_only`, the picture is a close-up of the mouth."""
-    frames = read_frames(path, span, framing.fields)
+def cut_mouths(frames: Iterable[Frame], framing: Framing, mouth_only: bool) -> Mouths:
+    """With `mouth_only`, the picture is a close-up of the mouth."""
+    if framing.content == "window" and mouth_only:
+        return Mouths.join([_whole_pictures(chunk, framing) for chunk in _chunks(frames)])
     if framing.content == "window":
-        return _cut_windows(frames, framing, None if mouth_only else MouthTracker(), colour=False)[0]
+        return _follow_speaker(frames, framing, MouthTracker(), colour=False)[0]
     windows, contours, _ = _find_lips(frames, mouth_only)
-    return normalise(windows, contours, framing) if windows.visible.any() else Mouths.join([])
+    return normalise(windows, contours, framing) if windows.visible.any() else Mouths.unseen(windows.times, framing[:2])
 
 
 def trace_lips(path: str | PathLike[str], mouth_only: bool = False) -> Tensor:
@@ -48,118 +37,53 @@ def trace_lips(path: str | PathLike[str], mouth_only: bool = False) -> Tensor:
     return poses[:, None, :2] + contours @ steps.mT
 
 
-def _find_lips(frames: Iterator[Frame], mouth_only: bool) -> tuple[Mouths, Tensor, Tensor]:
+def _find_lips(frames: Iterable[Frame], mouth_only: bool) -> tuple[Mouths, Tensor, Tensor]:
     """Colour windows, the contours in them, and the windows' poses."""
-    windows, poses = _cut_windows(frames, SURROUNDINGS, CloseUpTracker() if mouth_only else MouthTracker(), colour=True)
+    tracker = CloseUpTracker() if mouth_only else MouthTracker()
+    windows, poses = _follow_speaker(frames, SURROUNDINGS, tracker, colour=True)
     contours = torch.full((len(poses), POINTS, 2), torch.nan)
     if windows.visible.any():
         contours[windows.visible] = find_contours(windows.images[windows.visible])
     return windows, contours, poses
 
 
-def _cut_windows(
-    frames: Iterator[Frame], framing: Framing, tracker: "MouthTracker | CloseUpTracker | None", colour: bool
+def _follow_speaker(
+    frames: Iterable[Frame], framing: Framing, tracker: MouthTracker | CloseUpTracker, colour: bool
 ) -> tuple[Mouths, Tensor]:
-    """With their poses [frames, 4]. With no tracker, a window is the whole picture. Colour adds an axis of channels."""
-    chunks, tracks = [], [np.empty((0, 4))]
-    while chunk := list(islice(frames, CHUNK_FRAMES)):
-        pictures = (_channels(frame) if colour else frame.grey()[None] for frame in chunk)
-        if tracker:
-            poses, confidence = tracker.track(chunk)
-            images = _cut_tracked(pictures, poses, framing)
-            tracks.append(poses)
-        else:
-            images, confidence = torch.stack([_shrink(p, framing[:2]) for p in pictures]), np.ones(len(chunk))
-        times = torch.tensor([frame.time for frame in chunk], dtype=torch.float64)
-        chunks.append(Mouths(images.round().byte().squeeze(1), times, torch.from_numpy(confidence).float()))
-    return Mouths.join(chunks), torch.from_numpy(np.concatenate(tracks)).float()
+    """Windows, and their poses [frames, 4]. Colour adds an axis of channels."""
+    moments: list[float] = []
+    cuts: dict[int, list[tuple[slice, Tensor, Tensor, Tensor]]] = {}
+    for chunk in _chunks(frames):
+        places = slice(len(moments), len(moments) + len(chunk))
+        moments += [frame.time for frame in chunk]
+        for number, track in tracker.track(chunk).items():
+            pictures = (channels(frame) if colour else frame.grey()[None] for frame in chunk)
+            images = cut_windows(pictures, track.poses, framing).round().byte().squeeze(1)
+            cuts.setdefault(number, []).append((places, images, *(torch.from_numpy(part).float() for part in track)))
+
+    times, shape = torch.tensor(moments, dtype=torch.float64), (3,) * colour + framing[:2]
+    faces = [Mouths.unseen(times, shape) for _ in range(max(len(cuts), 1))]
+    poses = torch.zeros(len(faces), len(times), 4)
+    for face, pose, parts in zip(faces, poses, cuts.values(), strict=False):
+        for places, *part in parts:
+            face.images[places], pose[places], face.confidence[places] = part
+    chosen = choose_speaker(faces)
+    runs = [faces[face].select(run) for face, run in _runs(chosen)]
+    return Mouths.join(runs), poses[chosen, torch.arange(len(times))]
 
 
-class CloseUpTracker:
-    """Follows the lips themselves, where there is no face around them."""
-
-    def __init__(self) -> None:
-        self._size = 0.0  # kept from the first frames, so that the windows have one scale
-
-    def track(self, frames: list[Frame]) -> tuple[np.ndarray, np.ndarray]:
-        """As `MouthTracker.track`."""
-        times, looks = _looks(frames)
-        whole = np.array(frames[0].grey().shape)
-        scale = np.sqrt(whole.prod() / CLOSE_UP_PIXELS)
-        height, width = (whole / scale).round().clip(min=4).astype(int)
-        centres, mouth = find_mouth(torch.stack([_shrink(_channels(frames[look]), (height, width)) for look in looks]))
-        track = smooth_track(times[looks], (centres.double().numpy() / (width, height) + 0.5) * whole[::-1], AGILITY)
-        self._size = self._size or mouth * scale / USUAL_WIDTH * SURROUNDINGS.width / SURROUNDINGS.span
-        x, y = (np.interp(times, times[looks], coordinate) for coordinate in track.T)
-        return np.stack([x, y, 0 * x + self._size, 0 * x], axis=1), np.ones(len(frames))
+def _runs(values: Tensor) -> Iterator[tuple[int, Tensor]]:
+    """Each run of equal values, with its places."""
+    distinct, counts = values.unique_consecutive(return_counts=True)
+    return zip(distinct.tolist(), torch.arange(len(values)).split(counts.tolist()), strict=True)
 
 
-class MouthTracker:
-    """Looks for the face a few times a second; a Kalman smoother carries the window between sightings."""
-
-    def __init__(self) -> None:
-        self._follower = FaceFollower()
-        self._sightings: list[np.ndarray] = []  # time, x, y, face size, roll
-
-    def track(self, frames: list[Frame]) -> tuple[np.ndarray, np.ndarray]:
-        """For the next frames: poses [frames, 4] as `Face.mouth` gives them, and confidences [frames]."""
-        times, looks = _looks(frames)
-        self._sightings = self._sightings[-REMEMBERED_LOOKS:]
-        seen = []
-        for start in range(0, len(looks), LOOKS_AT_ONCE):
-            seen += self._look([frames[index] for index in looks[start : start + LOOKS_AT_ONCE]])
-        confidence = np.interp(times, times[looks], seen) * (np.interp(times, times[looks], np.sign(seen)) == 1)
-        if not self._sightings:
-            return np.zeros((len(frames), 4)), confidence
-
-        sightings = np.array(self._sightings)
-        moments, places, rolls = np.hsplit(sightings, [1, 4])
-        track = np.hstack([smooth_track(moments[:, 0], *part) for part in ((places, AGILITY), (rolls, ROLL_AGILITY))])
-        return np.stack([np.interp(times, moments[:, 0], coordinate) for coordinate in track.T], axis=1), confidence
-
-    def _look(self, frames: list[Frame]) -> list[float]:
-        pictures, scales = zip(*(frame.rgb(LOOK_SHORT_SIDE) for frame in frames), strict=True)
-        faces = self._follower.locate(list(pictures))
-        for frame, face, scale in zip(frames, faces, scales, strict=True):
-            if face:
-                self._sightings.append(np.array([frame.time, *face.mouth / (scale, scale, scale, 1)]))
-        return [face.confidence if face else 0.0 for face in faces]
+def _whole_pictures(frames: list[Frame], framing: Framing) -> Mouths:
+    images = torch.cat([shrink(frame.grey()[None], framing[:2]) for frame in frames]).round().byte()
+    return Mouths(images, torch.tensor([frame.time for frame in frames], dtype=torch.float64), torch.ones(len(frames)))
 
 
-def _looks(frames: list[Frame]) -> tuple[np.ndarray, np.ndarray]:
-    """The frames' times, and the places of those to look at."""
-    times = np.array([frame.time for frame in frames])
-    _, due = np.unique((times - times[0] + 1e-6) // LOOK_INTERVAL, return_index=True)
-    return times, np.union1d(due, [len(frames) - 1])
-
-
-def _channels(frame: Frame) -> np.ndarray:
-    return frame.rgb()[0].transpose(2, 0, 1)
-
-
-def _shrink(picture: np.ndarray, shape: tuple[int, int]) -> Tensor:
-    return _cut(picture, np.array([0, 0, picture.shape[2], picture.shape[1]]), shape)
-
-
-def _cut_tracked(pictures: Iterable[np.ndarray], poses: np.ndarray, framing: Framing) -> Tensor:
-    height, width = (side + 2 * TURNING_MARGIN * framing.upright for side in framing[:2])
-    reach = poses[:, 2:3] * framing.span / framing.width * (width, height) / 2
-    windows = np.hstack([poses[:, :2] - reach, poses[:, :2] + reach])
-    images = torch.stack([_cut(*pair, (height, width)) for pair in zip(pictures, windows, strict=True)])
-    if not framing.upright:
-        return images
-    turns = rotations(torch.from_numpy(poses[:, 3]).float())
-    return resample(images, torch.zeros(1, 2), turns, framing[:2])
-
-
-def _cut(picture: np.ndarray, window: np.ndarray, shape: tuple[int, int]) -> Tensor:
-    """Average a window of [channels, height, width] down to `shape`, to a fraction of a pixel, so that a slow drift
-    shows no steps. The picture's edges are repeated beyond it."""
-    (left, top), (right, bottom) = np.floor(window[:2] - 1).astype(int), window[2:].astype(int) + 2
-    if 0 <= top < bottom <= picture.shape[1] and 0 <= left < right <= picture.shape[2]:
-        part = picture[:, top:bottom, left:right]
-    else:
-        part = picture.take(range(top, bottom), 1, mode="clip").take(range(left, right), 2, mode="clip")
-    patch = torch.from_numpy(part.astype(np.float32, order="C"))
-    box = torch.tensor([[0, *window - (left, top, left, top)]], dtype=torch.float32)
-    return roi_align(patch[None], box, shape, aligned=True)[0]
+def _chunks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    for first in (frames := iter(frames)):
+        size = min(CHUNK_FRAMES, CHUNK_PIXELS // (first.picture.width * first.picture.height))
+        yield list(chain([first], islice(frames, size - 1)))
