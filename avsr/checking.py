@@ -9,7 +9,7 @@ import torch
 
 from avsr.corpus import Corpus, Utterance, read_corpus
 from avsr.errors import AvsrError, Problems, some_of
-from avsr.hmm.tree import STATES
+from avsr.hmm.tree import STATES_PER_PHONEME
 from avsr.language.lexicon import Lexicon, read_lexicon
 from avsr.language.pronouncer import pronounce
 from avsr.media import MAX_SECONDS, MAX_UTTERANCE_SECONDS
@@ -92,7 +92,7 @@ def _faults(utterance: Utterance, facts: Sequence[_Facts], lexicon: Lexicon) -> 
     elif not any(fact.heard or (fact.seen and utterance.split == "test") for fact in facts):
         if utterance.words:
             yield f"{named} has a transcript, but only silence or steady noise. Replace it or leave it out."
-    elif sum(fact.frames for fact in facts) < STATES * phonemes:
+    elif sum(fact.frames for fact in facts) < STATES_PER_PHONEME * phonemes:
         yield f"{named} is too short for its transcript. Check that they belong together."
 
 

@@ -55,7 +55,7 @@ def _best_pause(recording: Recording) -> int:
     """The quietest and stillest moment."""
     powers = frame_powers(recording.samples.numpy())
     signs = [np.log(powers + 1e-3 * powers.mean() + 1e-20), np.sqrt(_articulation(recording))]
-    unrest = sum((sign - sign.mean()) / (sign.std() + 1e-6) for sign in signs)
+    unrest = np.sum([(sign - sign.mean()) / (sign.std() + 1e-6) for sign in signs], axis=0)
     around = sum(np.convolve(unrest, np.hanning(width) / (width / 2), "same") for width in PAUSE_WIDTHS)
     return SHORTEST + int(np.argmin(np.asarray(around)[SHORTEST:LONGEST]))
 

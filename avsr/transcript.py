@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from statistics import median_low
-from typing import Literal
+from typing import Literal, TypeVar
 
 from avsr.model.modes import Point
 from avsr.model.words import Alternative, Phoneme, Word
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,12 @@ def _join(pieces: Sequence[Transcript], nbest: int) -> Transcript:
     if len(pieces) == 1:
         return pieces[0]
     spoken = [piece for piece in pieces if piece.timed_words] or pieces
-    shared = {name: {getattr(piece, name) for piece in spoken} for name in ("point", "snr", "missing")}
     lists = [piece.nbest for piece in spoken if piece.nbest] or [()]
     return replace(
         pieces[0],
-        **{name: values.pop() if len(values) == 1 else None for name, values in shared.items()},
+        point=_shared({piece.point for piece in spoken}),
+        snr=_shared({piece.snr for piece in spoken}),
+        missing=_shared({piece.missing for piece in spoken}),
         timed_words=tuple(word for piece in pieces for word in piece.timed_words),
         offset=median_low(piece.offset for piece in spoken),
         # A cough that is too short for a sentence, or a stretch with no face, is no fault of the whole.
@@ -69,6 +72,10 @@ def _join(pieces: Sequence[Transcript], nbest: int) -> Transcript:
         nbest=reduce(lambda earlier, later: _best_pairs(earlier, later, nbest), lists),
         bandwidth=median_low([piece.bandwidth for piece in spoken if piece.bandwidth] or [0]) or None,
     )
+
+
+def _shared(values: set[Value]) -> Value | None:
+    return values.pop() if len(values) == 1 else None
 
 
 def _best_pairs(earlier: Sequence[Alternative], later: Sequence[Alternative], most: int) -> tuple[Alternative, ...]:

@@ -139,7 +139,7 @@ def _short_video(clip: Clip) -> Clip:
 def _in_company(clip: Clip, strangers: Sequence[Clip]) -> Clip:
     """The other face is alive: it goes back and forth through the quiet end of its own clip."""
     chance = np.random.default_rng(int(abs(clip.samples).sum()))
-    quiet = list(_zoomed(strangers[chance.integers(len(strangers))], 1.25).pictures)[-QUIET_FRAMES:]
+    quiet = list(_zoomed(strangers[int(chance.integers(len(strangers)))], 1.25).pictures)[-QUIET_FRAMES:]
     others, (own, other) = cycle(quiet + quiet[-2:0:-1]), ((0, 360), (450, 0))[chance.integers(2)]
 
     def draw(picture: Image.Image, _: float) -> Image.Image:

@@ -7,6 +7,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from avsr.media import read_frames
+from avsr.vision.cache import MouthCache
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -45,6 +48,10 @@ def write_video(path, pictures, milliseconds=None, samples=None, sound_start=0):
             sound.sample_rate, sound.pts, sound.time_base = 16000, round(sound_start * 16000), Fraction(1, 16000)
             container.mux([*audio.encode(sound), *audio.encode(None)])
     return path
+
+
+def read_mouths(path, framing, mouth_only, cache, span=None):
+    return MouthCache(framing, mouth_only, cache).read(path, span or (), read_frames(path, span))
 
 
 def read_pictures(path):

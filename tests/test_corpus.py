@@ -43,7 +43,7 @@ def test_grid_with_split_lists_matches_the_corpus_own_transcripts(data):
 def test_a_listed_clip_that_is_absent_is_named(tmp_path):
     touch(tmp_path, "s1/bbaf2n.mp4", "splits/train.txt")
     (tmp_path / "splits/train.txt").write_text("s1/bbaf2n\ns1/bbaf3s\n")
-    with pytest.raises(AvsrError, match=r"train\.txt lists s1/bbaf3s"):
+    with pytest.raises(AvsrError, match=r"train\.txt, line 2: there is no clip s1/bbaf3s"):
         load_corpus(CorpusSettings(layout="grid", path=tmp_path))
 
 
@@ -76,8 +76,8 @@ def test_manifests_as_people_save_them(text, tmp_path):
         (b'path,text\na.wav,"hi\nb.wav,there\n', "quotation marks"),
         (b"path,text,split\na.wav,hi,train\nb.wav,hi,", "line 3: the split is ''"),
         (b"path,text,split\na.wav,hi,train\n./a.wav,hi,test", "line 3: .* already on line 2"),
-        (b"path,text,id\na.wav,hi,x\nb.wav,hi,x", "both have the id 'x'"),
-        (b"path,text\na.wav,caf\xe9", "not UTF-8"),
+        (b"path,text,id\na.wav,hi,x\nb.wav,hi,x", "line 3: the id 'x' is already on line 2"),
+        (b"path,text\na.wav,caf\xe9", "line 2: this is not UTF-8"),
         (b"path,text\n", "lists no recordings"),
     ],
 )

@@ -1,13 +1,13 @@
 import av
 import numpy as np
 import pytest
-from helpers import write_video, write_wav
+from helpers import read_mouths, write_video, write_wav
 
 from avsr import AvsrError
 from avsr.corpus import Span, Utterance
 from avsr.corpus.kaldi import read_kaldi
 from avsr.media import probe, read_sound
-from avsr.vision.mouths import THUMBNAIL, read_mouths
+from avsr.vision.mouths import THUMBNAIL
 
 
 def write(folder, **tables):

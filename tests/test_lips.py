@@ -9,14 +9,14 @@ import pywt
 import scipy.fft
 import scipy.stats
 import torch
-from helpers import read_pictures, write_video
+from helpers import read_mouths, read_pictures, write_video
 from PIL import Image
 
 from avsr import trace_lips
 from avsr.media import read_frames
 from avsr.vision.contour import POINTS, find_contours
 from avsr.vision.lip_features import ShapeFeatures, TransformFeatures
-from avsr.vision.mouths import LIPS, SILHOUETTE, Mouths, read_mouths
+from avsr.vision.mouths import LIPS, SILHOUETTE, Mouths
 from avsr.vision.normalisation import fill, normalise
 from avsr.vision.transforms import cosine_matrix, triangle_basis, wavelet_matrix
 from benchmarks.contours import agreement, read_labels, summary, trace_close_up

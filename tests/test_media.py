@@ -16,13 +16,14 @@ def tone(rate):
 def test_any_rate_and_layout_becomes_16_khz_mono_without_clipping(tmp_path):
     samples = read_sound(write_wav(tmp_path / "a.wav", [tone(44100), tone(44100)], 44100)).samples
     assert len(samples) == 16000
-    np.testing.assert_allclose(samples[100:-100], np.sqrt(2) * tone(16000)[100:-100], atol=1e-2)
+    np.testing.assert_allclose(samples[100:-100], tone(16000)[100:-100], atol=1e-2)
 
 
-def test_streams_keep_their_own_timestamps(tmp_path):
+def test_streams_keep_their_places_on_a_clock_that_starts_with_the_file(tmp_path):
     pictures = [np.full((16, 16, 3), grey, np.uint8) for grey in (10, 100, 200)]
-    path = write_video(tmp_path / "a.mkv", pictures, [100, 140, 300], tone(16000), sound_start=0.25)
-    assert [(frame.time, frame.grey()[0, 0]) for frame in read_frames(path)] == [(0.1, 10), (0.14, 100), (0.3, 200)]
+    path = write_video(tmp_path / "a.mkv", pictures, [100, 140, 300], tone(16000), sound_start=0.35)
+    shown = [(round(frame.time, 6), frame.grey()[0, 0]) for frame in read_frames(path)]
+    assert shown == [(0, 10), (0.04, 100), (0.2, 200)]
     times = Recording(Utterance("a", path), read_sound(path)).times
     assert times[[0, 1, -1]].tolist() == pytest.approx([0.25, 0.26, 1.25])
 

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import read_pictures, write_video
+from helpers import read_mouths, read_pictures, write_video
 from PIL import Image
 from scipy.interpolate import make_smoothing_spline
 from sklearn.decomposition import PCA
@@ -13,7 +13,8 @@ from avsr.media import read_frames
 from avsr.vision import tracking
 from avsr.vision.features import MouthFeatures
 from avsr.vision.kalman import smooth_track
-from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Mouths, read_mouths
+from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Mouths
+from avsr.vision.trackers import MouthTracker
 
 
 def mouths_of(images, visible=None):
@@ -78,7 +79,7 @@ def test_mouths_are_cached_by_content_and_settings(tmp_path, monkeypatch):
 
 
 def track(path):
-    poses, confidence = tracking.MouthTracker().track(list(read_frames(path)))
+    poses, confidence = MouthTracker().track(list(read_frames(path)))[0]
     return poses[:, :2], confidence > 0
 
 
@@ -110,7 +111,9 @@ def test_a_close_up_is_the_same_for_a_tilted_and_enlarged_face(data, tmp_path):
         frames = [Image.fromarray(picture) for picture in read_pictures(data / "grid/s1/bbaf2n.mp4")[:20]]
         size = round(360 * zoom), round(288 * zoom)
         pictures = [np.array(frame.rotate(degrees, Image.BILINEAR).resize(size)) for frame in frames]
-        return tracking.cut_mouths(write_video(tmp_path / "a.mkv", pictures), CLOSE_UP, False).images.float().flatten()
+        return (
+            read_mouths(write_video(tmp_path / "a.mkv", pictures), CLOSE_UP, False, tmp_path).images.float().flatten()
+        )
 
     upright = close_up(0, 1)
     for degrees, zoom in ((15, 1.5), (-15, 1)):

@@ -85,7 +85,7 @@ def test_realigning_the_stacked_features_leaves_the_audio_models_segmentation(de
     recognizer = Recognizer.load(words[0] / "model")
     model, inventory = recognizer.model, Inventory(recognizer.model.decoder.tree.sizes, contextual=False)
     utterance = Utterance("a", demo.clips[0], tuple(demo.texts[demo.clips[0]].split()))
-    recordings = list(Reader(recognizer.framing(["stack"]), True, None, model.device).batches([utterance], "Reading"))
+    recordings = list(recognizer.reader(["stack"]).batches([utterance], "Reading"))
     (heard,) = prepare_batches(recordings, model.front_end, model.decoder.language, inventory)
     before, (both,) = heard.alignment.clone(), with_lips(model.lips, [heard])
     both.align(model.stack, inventory.tying(model.decoder.tree))

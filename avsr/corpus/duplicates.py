@@ -43,7 +43,7 @@ def find_leaks(utterances: Sequence[Utterance], problems: Problems) -> None:
 
 
 def _alike(utterances: Sequence[Utterance], key: Callable[[Path], Hashable]) -> Iterator[list[Utterance]]:
-    by_file, groups = defaultdict(list), defaultdict(list)
+    by_file, groups = defaultdict[Path, list[Utterance]](list), defaultdict[Hashable, list[Utterance]](list)
     for utterance in utterances:
         by_file[utterance.sound_path].append(utterance)
     for path, own in by_file.items():

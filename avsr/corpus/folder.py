@@ -27,7 +27,7 @@ def find_recordings(source: Path) -> list[Utterance]:
 
 def media_files(root: Path) -> list[Path]:
     """Those anywhere under `root`, through links too, that are not hidden."""
-    files, visited = [], set()
+    files, visited = list[Path](), set[str]()
     for folder, folders, names in os.walk(root, onerror=_refuse, followlinks=True):
         visited.add(os.path.realpath(folder))
         # A folder inside `root` is reached without a link, and one above it would lead round in a circle.

@@ -56,7 +56,7 @@ class Grammar:
         """Of a slot grammar: one of its sentences after another."""
         if self.weight([]) > -math.inf:  # every slot is optional, and the way round would need no word
             return self.from_loop(self.words)
-        again = Arcs.of([(state, 0, 0.0, NO_WORD) for state in np.flatnonzero(self.final > -np.inf)])
+        again = Arcs.of([(state, 0, 0.0, NO_WORD) for state in np.flatnonzero(self.final > -np.inf).tolist()])
         return replace(self, steps=Arcs(*map(np.concatenate, zip(self.steps, again, strict=True))))
 
     def weight(self, words: Sequence[str]) -> float:

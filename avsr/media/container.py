@@ -146,8 +146,9 @@ def _continuous_packets(container: InputContainer, wanted: Any) -> Iterator[av.P
     streams = [stream for stream in (*container.streams.audio[:1], video_stream(container)) if stream]
     restarts, shifts, end = Counter[int](), [0.0], 0.0
     last: dict[int, float] = {}
-    for packet in container.demux(streams if av.format.Flags.ts_discont.value & container.format.flags else [wanted]):
-        index, tick = packet.stream.index, float(packet.time_base or 0)
+    joinable = av.format.Flags.ts_discont.value & container.format.flags
+    for packet in container.demux(*(streams if joinable else [wanted])):
+        index, tick = packet.stream_index, float(packet.time_base or 0)
         if packet.dts is not None and packet.pts is not None:
             restarts[index] += packet.dts * tick < last.get(index, -math.inf) - RESTART
             last[index] = packet.dts * tick

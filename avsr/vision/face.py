@@ -50,7 +50,7 @@ class FaceFollower:
         self._last: Faces = {}  # wherever each was last seen
         self._present: set[int] = set()
         self._since_search, self._since_loss = SEARCH_INTERVAL, SEARCHES_FOR_LOST
-        self._empty = np.empty(0)  # a thumbnail of the last picture that had no face
+        self._empty: np.ndarray = np.empty(0)  # a thumbnail of the last picture that had no face
 
     @torch.inference_mode()
     def locate(self, pictures: list[np.ndarray]) -> list[Faces]:

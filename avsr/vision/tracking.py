@@ -59,7 +59,8 @@ def _follow_speaker(
         for number, track in tracker.track(chunk).items():
             pictures = (channels(frame) if colour else frame.grey()[None] for frame in chunk)
             images = cut_windows(pictures, track.poses, framing).round().byte().squeeze(1)
-            cuts.setdefault(number, []).append((places, images, *(torch.from_numpy(part).float() for part in track)))
+            pose, confidence = (torch.from_numpy(part).float() for part in track)
+            cuts.setdefault(number, []).append((places, images, pose, confidence))
 
     times, shape = torch.tensor(moments, dtype=torch.float64), (3,) * colour + framing[:2]
     faces = [Mouths.unseen(times, shape) for _ in range(max(len(cuts), 1))]
