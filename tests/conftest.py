@@ -5,15 +5,19 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
-from helpers import run
+from helpers import run, train_on_half_of_grid
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # before any kernel is defined
 
 
+def pytest_addoption(parser):
+    parser.addoption("--from-index", action="store_true", help="install every package anew in the packaging tests")
+
+
 def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that the workers end together."""
-    items.sort(key=lambda item: item.path.name != "test_grid.py")
+    """The longest file starts first, so that the workers end together, and the one that needs its model starts last."""
+    items.sort(key=lambda item: {"test_grid.py": -1, "test_forms.py": 1}.get(item.path.name, 0))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -52,13 +56,13 @@ class Demo:
         self.clips = list(self.texts)
 
 
-def trained_once(tmp_path_factory, name, *arguments):
+def trained_once(tmp_path_factory, name, train):
     """By whichever of pytest's workers asks first."""
     own = tmp_path_factory.getbasetemp()
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
     with FileLock(folder.with_suffix(".lock")):
         if not (saved := folder.with_suffix(".pickle")).exists():
-            saved.write_bytes(pickle.dumps(Demo(folder, *arguments)))
+            saved.write_bytes(pickle.dumps(train(folder)))
         return pickle.loads(saved.read_bytes())
 
 
@@ -66,10 +70,18 @@ def trained_once(tmp_path_factory, name, *arguments):
 def demo(tmp_path_factory):
     """With nothing learned by gradient descent."""
     options = "experiment=tbm_paper", "evidence.votes=soft", "vision.variance=0.99"
-    return trained_once(tmp_path_factory, "demo", "[clean,10,0]", *options)
+    return trained_once(tmp_path_factory, "demo", lambda folder: Demo(folder, "[clean,10,0]", *options))
 
 
 @pytest.fixture(scope="session")
 def learned(tmp_path_factory):
     """The default system."""
-    return trained_once(tmp_path_factory, "learned", "[clean,-4]", "trainer.max_epochs=16", "learning.fusion_epochs=6")
+    options = "trainer.max_epochs=16", "learning.fusion_epochs=6"
+    return trained_once(tmp_path_factory, "learned", lambda folder: Demo(folder, "[clean,-4]", *options))
+
+
+@pytest.fixture(scope="session")
+def grid_run(data, tmp_path_factory):
+    """The folder of a short run of the default system on real video."""
+    options = "trainer.max_epochs=12", "learning.fusion_epochs=2"
+    return trained_once(tmp_path_factory, "grid", lambda folder: train_on_half_of_grid(data, folder, *options))

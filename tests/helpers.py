@@ -11,6 +11,10 @@ from avsr.media import read_frames
 from avsr.vision.cache import MouthCache
 
 ROOT = Path(__file__).parents[1]
+TINY = (
+    *("hmm.monophone_passes=3", "hmm.triphone_passes=2", "hmm.components=2", "heads.landmarks=32"),
+    *("noise.snrs=[clean]", "tuning.lambda_a=[0.1]", "tuning.lambda_v=[1]"),
+)
 
 
 def run(program, *arguments, cwd=None, fails=False):
@@ -22,6 +26,18 @@ def run(program, *arguments, cwd=None, fails=False):
     assert "Traceback" not in process.stderr, process.stderr
     assert (process.returncode != 0) == fails, process.stderr
     return process
+
+
+def train_on_half_of_grid(data, part, *options):
+    (part / "splits").mkdir(parents=True)
+    (part / "s1").symlink_to(data / "grid/s1")
+    for split in ("train", "dev", "test"):
+        names = (data / f"grid/splits/{split}.txt").read_text().split()
+        (part / f"splits/{split}.txt").write_text("\n".join(names[::2]))
+    noise = [f"noise.train_file={data}/noise/babble_train.flac", f"noise.file={data}/noise/babble_test.flac"]
+    corpus = ["corpus=grid", f"corpus.path={part}"]
+    run("train", *corpus, *noise, "noise.snrs=[clean,9.55]", *options, f"out={part}/run")
+    return part / "run"
 
 
 def write_wav(path, samples, rate=16000):

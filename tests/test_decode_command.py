@@ -3,8 +3,9 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from helpers import run
+from helpers import run, write_wav
 
 from avsr import Recognizer
 
@@ -109,3 +110,28 @@ def test_a_wrong_option_gets_one_line(arguments, message, demo, tmp_path):
     words = [word for argument in arguments.split() for word in (demo.corpus if argument == "CORPUS" else [argument])]
     errors = run("decode", f"model={demo.model}", *words, cwd=tmp_path, fails=True).stderr
     assert message in errors and len(errors.splitlines()) == 1
+
+
+def test_a_bad_file_counts_as_deletions_and_an_empty_reference_as_no_words(demo, tmp_path):
+    (tmp_path / "bad.mp4").write_bytes(demo.clips[2].read_bytes()[:20000])
+    write_wav(tmp_path / "quiet.wav", np.zeros(16000))
+    first, second = list(demo.texts.values())[:2]
+    rows = [f"{demo.clips[0]},{first}", f"{demo.clips[1]},", "bad.mp4,one two", "quiet.wav,"]
+    (tmp_path / "m.csv").write_text("\n".join(["split,path,text", *(f"test,{row}" for row in rows)]))
+    corpus = "corpus=manifest", "corpus.path=m.csv", "mouth_only=true"
+    assert "bad.mp4" in run("decode", f"model={demo.model}", *corpus, "out=out", cwd=tmp_path, fails=True).stderr
+    result = read_json(tmp_path / "out/results.json")
+    counts = [result[name] for name in ("words", "substitutions", "deletions", "insertions", "sentence_errors")]
+    assert (counts, result["failed"]) == ([len(first.split()) + 2, 0, 2, len(second.split()), 2], ["bad"])
+
+
+@pytest.mark.parametrize("name", ["my runs, [é] (1) {x} a=b", 'l\'été "1" $HOME *?', "1e3"])
+def test_any_path_may_be_typed(name, demo, tmp_path):
+    shutil.copytree(demo.model, tmp_path / name / "model")
+    shutil.copy(demo.clips[0], tmp_path / name / "a.mp4")
+    (tmp_path / name / "m.csv").write_text("path,text,split\na.mp4,one,test\n")
+    paths = [f"model={name}/model", f"corpus.path={name}/m.csv", f"cache={name}", "corpus=manifest", "mouth_only=true"]
+    run("decode", *paths, f"out={name}", cwd=tmp_path)
+    run("decode", "-m", *paths, "fusion=audio,bayesian", f"out={name}/sweep", cwd=tmp_path)
+    for file in ("hyp.txt", "sweep/1/hyp.txt"):
+        assert (tmp_path / name / file).read_text() == f"a {demo.texts[demo.clips[0]]}\n"

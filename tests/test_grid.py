@@ -3,30 +3,18 @@
 import json
 
 import pytest
-from helpers import run
+from helpers import train_on_half_of_grid
 
 from avsr import Recognizer
 
 
-def train_on_half(data, part, *options):
-    (part / "s1").symlink_to(data / "grid/s1")
-    (part / "splits").mkdir()
-    for split in ("train", "dev", "test"):
-        names = (data / f"grid/splits/{split}.txt").read_text().split()
-        (part / f"splits/{split}.txt").write_text("\n".join(names[::2]))
-    noise = [f"noise.train_file={data}/noise/babble_train.flac", f"noise.file={data}/noise/babble_test.flac"]
-    corpus = ["corpus=grid", f"corpus.path={part}"]
-    run("train", *corpus, *noise, "noise.snrs=[clean,9.55]", *options, f"out={part}/run")
-    return part / "run"
-
-
 @pytest.fixture(scope="module")
 def trained(data, tmp_path_factory):
-    return train_on_half(data, tmp_path_factory.mktemp("grid"), "experiment=tbm_paper")
+    return train_on_half_of_grid(data, tmp_path_factory.mktemp("grid"), "experiment=tbm_paper")
 
 
 def test_whole_words_are_found_with_no_lexicon_and_read_from_wavelets(data, tmp_path):
-    out = train_on_half(data, tmp_path, "experiment=whole_word_dwt", "gpd.epochs=3", "noise.snrs=[clean,0]")
+    out = train_on_half_of_grid(data, tmp_path, "experiment=whole_word_dwt", "gpd.epochs=3", "noise.snrs=[clean,0]")
     results = json.loads((out / "results.json").read_text())["results"]
     wer = {(r["fusion"], r["snr"], r["training"]): r["wer"] for r in results if r["grammar"]}
     assert wer["audio", "clean", "viterbi"] < 5 and wer["stack", 0, "viterbi"] < wer["audio", 0, "viterbi"]
@@ -52,8 +40,7 @@ def test_the_corpus_own_mpg_files_decode_like_their_re_encodings(trained, data):
 
 
 # Last, when the other worker has trained its encoders: two such trainings at once can slow each other badly.
-def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_snr(data, tmp_path):
-    out = train_on_half(data, tmp_path, "trainer.max_epochs=12", "learning.fusion_epochs=2")
-    wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((out / "results.json").read_text())["results"]}
+def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_snr(grid_run):
+    wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((grid_run / "results.json").read_text())["results"]}
     assert wer["auto", 9.55] < min(wer["audio", 9.55], wer["video", 9.55], 8)
     assert wer["auto", "clean"] < 4 and wer["video", "clean"] < 20

@@ -5,7 +5,7 @@ import csv
 import pytest
 import safetensors.torch
 import torch
-from helpers import run
+from helpers import TINY, run
 
 from avsr import Recognizer
 
@@ -17,11 +17,8 @@ STOP = "[{_target_:lightning.pytorch.callbacks.EarlyStopping,monitor:val_loss,st
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
-    return [
-        *("corpus=synthetic", "corpus.utterances=24", f"corpus.path={tmp_path_factory.mktemp('tiny')}"),
-        *("hmm.monophone_passes=3", "hmm.triphone_passes=2", "hmm.components=2", "heads.landmarks=32"),
-        *("noise.snrs=[clean]", "tuning.lambda_a=[0.1]", "tuning.lambda_v=[1]", "trainer.max_epochs=3"),
-    ]
+    corpus = "corpus=synthetic", "corpus.utterances=24", f"corpus.path={tmp_path_factory.mktemp('tiny')}"
+    return [*corpus, *TINY, "trainer.max_epochs=3"]
 
 
 def logged(out, stage, column):

@@ -1,27 +1,8 @@
 import json
-import os
 import re
-import shutil
-import subprocess
-import sys
-import zipfile
 
 import pytest
 from helpers import ROOT
-
-
-def test_the_wheel_holds_the_configs_and_runs_on_its_own(tmp_path):
-    source = shutil.copytree(ROOT / "avsr", tmp_path / "source/avsr").parent
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
-    build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
-    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
-    zipfile.ZipFile(*tmp_path.glob("*.whl")).extractall(tmp_path / "site")
-
-    program = "import avsr.cli; print(avsr.cli.__file__); avsr.cli.main()"
-    command = [sys.executable, "-c", program, "train", "corpus=synthetic", "experiment=tbm_paper", "--cfg", "job"]
-    output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, text=True)
-    assert output.startswith(str(tmp_path / "site")) and "untrained: plausible" in output
 
 
 @pytest.mark.parametrize("notebook", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name)
