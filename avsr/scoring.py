@@ -1,7 +1,8 @@
-"""Error rates, with bootstrap intervals."""
+"""Error rates with bootstrap intervals, and the errors behind them."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, zip_longest
 
 import jiwer
 import numpy as np
@@ -10,7 +11,10 @@ from avsr.corpus import Utterance
 from avsr.settings import CLEAN, Record
 
 RESAMPLES = 1000
+LISTED = 10  # confusions, and utterances
+SHOWN_PAIRS = 60
 Sentence = Sequence[str]
+Pair = tuple[str, str]  # what was said and what was decoded, either of which may be empty
 
 
 class ErrorRates(Record):
@@ -27,15 +31,36 @@ class ErrorRates(Record):
     sentence_error_rate: float
 
 
+class Mistaken(Record):
+    """An utterance with errors."""
+
+    id: str
+    errors: int
+    words: int
+    pairs: tuple[Pair, ...]
+    excerpt: bool  # the pairs are only its worst stretch
+
+
 class Evaluation(ErrorRates):
     speakers: dict[str, ErrorRates]
+    confusions: tuple[tuple[str, str, int], ...] = ()  # the commonest pairs that differ, with their counts
+    worst: tuple[Mistaken, ...] = ()
 
 
 def evaluate(utterances: Sequence[Utterance], hypotheses: Sequence[Sentence]) -> Evaluation:
     counts = count_edits([utterance.words for utterance in utterances], hypotheses)
     speakers = np.array([utterance.speaker for utterance in utterances])
     by_speaker = {speaker: _rates(counts[speakers == speaker]) for speaker in sorted(set(speakers.tolist()))}
-    return Evaluation(**dict(_rates(counts)), speakers=by_speaker)
+    errors = counts[:, 1:].sum(1)
+    wrong = [place for place in np.argsort(-errors, kind="stable") if errors[place]]
+    paired = _paired([utterances[place].words for place in wrong], [hypotheses[place] for place in wrong])
+    confusions = Counter(pair for pairs in paired for pair in pairs if pair[0] != pair[1]).most_common(LISTED)
+    return Evaluation(
+        **dict(_rates(counts)),
+        speakers=by_speaker,
+        confusions=tuple((*pair, times) for pair, times in confusions),
+        worst=tuple(_mistaken(utterances[place], pairs) for place, pairs in zip(wrong[:LISTED], paired, strict=False)),
+    )
 
 
 def count_edits(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> np.ndarray:
@@ -71,6 +96,23 @@ def snr_gain(audio_wer: dict[float, float], snr: float, wer: float) -> float | N
 
 def _align(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> list[list[jiwer.AlignmentChunk]]:
     return jiwer.process_words(list(map(" ".join, references)), list(map(" ".join, hypotheses))).alignments
+
+
+def _paired(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> list[list[Pair]]:
+    def pairs(said: Sentence, decoded: Sentence, chunks: list[jiwer.AlignmentChunk]) -> Iterator[Pair]:
+        for c in chunks:
+            sides = said[c.ref_start_idx : c.ref_end_idx], decoded[c.hyp_start_idx : c.hyp_end_idx]
+            yield from zip_longest(*sides, fillvalue="")
+
+    alignments = _align(references, hypotheses) if references else []
+    return [list(pairs(*row)) for row in zip(references, hypotheses, alignments, strict=True)]
+
+
+def _mistaken(utterance: Utterance, pairs: list[Pair]) -> Mistaken:
+    wrong, long = [said != decoded for said, decoded in pairs], len(pairs) > SHOWN_PAIRS
+    start = int(np.convolve(wrong, np.ones(SHOWN_PAIRS), "valid").argmax()) if long else 0
+    shown = tuple(pairs[start : start + SHOWN_PAIRS])
+    return Mistaken(id=utterance.id, errors=sum(wrong), words=len(utterance.words), pairs=shown, excerpt=long)
 
 
 def _rates(counts: np.ndarray) -> ErrorRates:

@@ -69,10 +69,11 @@ class NGramSettings(Record):
 
 
 class CorpusSettings(Record):
-    layout: Literal["grid", "kaldi", "lhotse", "lrs", "manifest", "synthetic"]
+    layout: Literal["grid", "kaldi", "lhotse", "lrs", "manifest", "recorded", "synthetic"]
     path: Path | None = None
     utterances: PositiveInt | None = None
     text: Path | None = None
+    microphone: PositiveInt = 1
     mouth_only: bool = False
     seed: NonNegativeInt = 0
     test_speakers: tuple[str, ...] = ()
@@ -152,10 +153,13 @@ class GpdSettings(Record):
     patience: PositiveInt
 
 
-class RunSettings(Record):
+class MachineSettings(Record):
     overwrite: StrictBool
     device: str
     cache: Path | None
+
+
+class RunSettings(MachineSettings):
     lexicon: Path | None
 
 
@@ -226,6 +230,24 @@ class ApplySettings(RunSettings):
     out: Path | None
     format: Annotated[tuple[Format, ...], BeforeValidator(lambda kinds: [kinds] if isinstance(kinds, str) else kinds)]
     fusion: Fusion
+
+
+class AddedNoise(Record):
+    file: Path | None
+    snr: Snr | None
+
+
+class InspectSettings(MachineSettings):
+    model: Path
+    input: Path
+    start: Weight
+    end: Positive | None
+    text: str | None
+    mouth_only: bool | None
+    out: Path | None
+    video: Path | None
+    fusion: Fusion
+    noise: AddedNoise
 
 
 class AlignSettings(ApplySettings):

@@ -17,7 +17,7 @@ from avsr.recording import Recording
 from avsr.report import table
 from avsr.scoring import Sentence, count_edits
 from avsr.settings import Mode, TuningSettings
-from avsr.training.grid import Grid, errors_on
+from avsr.training.grid import Errors, Grid
 from benchmarks.commands import DATA, TEST_NOISE, TRAIN_NOISE
 from benchmarks.conditions import PICTURE_CONDITIONS, change_pictures, change_sounds, sound_conditions, swap_videos
 
@@ -55,7 +55,7 @@ def best_point(
     recognizer: Recognizer, scores: Sequence[Scores], words: Sequence[Sentence], mode: Mode, weights: TuningSettings
 ) -> Point:
     grid = Grid(recognizer.model, mode, weights)
-    return grid.point(grid.search(errors_on(recognizer.model, scores, words, mode)))
+    return grid.point(grid.search(Errors(recognizer.model, scores, words, mode)))
 
 
 def conditions(recognizer: Recognizer, split: str) -> Iterator[tuple[str, list[Recording]]]:

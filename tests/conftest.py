@@ -16,8 +16,10 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file starts first, so that the workers end together, and the one that needs its model starts last."""
-    items.sort(key=lambda item: {"test_grid.py": -1, "test_forms.py": 1}.get(item.path.name, 0))
+    """The longest file starts first, so that the workers end together, and those that need its model start last."""
+    items.sort(
+        key=lambda item: {"test_grid.py": -1, "test_forms.py": 1, "test_recorder_page.py": 1}.get(item.path.name, 0)
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -72,7 +72,7 @@ def test_a_model_is_not_overwritten_unasked(demo):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "corpus= is required. Choose from grid, kaldi, lhotse, lrs, manifest, synthetic."),
+        ("", "corpus= is required. Choose from grid, kaldi, lhotse, lrs, manifest, recorded, synthetic."),
         ("corpus=grid", "corpus.path= is required."),
         ("corpus.path=x", "corpus.path= needs corpus= too."),
         ("corpus=gird", "There is no corpus=gird. Choose from grid,"),

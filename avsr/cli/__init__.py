@@ -10,6 +10,8 @@ COMMANDS = {
     "decode": "recognise a file, a folder or a corpus",
     "align": "find when each word of a transcript is spoken",
     "check": "list every problem in a corpus",
+    "inspect": "draw why the recogniser chose its words for one recording",
+    "record": "record a corpus in the browser",
     "download": "fetch speakers of the GRID corpus",
 }
 

@@ -22,7 +22,8 @@ from avsr.files import write_whole
 from avsr.model.modes import MODES
 from avsr.model.scores import Scores
 from avsr.recognizer import Recognizer
-from avsr.report import Result, result_summary
+from avsr.report import PAGE_FILE, Result, result_summary
+from avsr.report.page import write_page
 from avsr.settings import CLEAN, DecodeSettings, Mode
 from avsr.transcript import Transcript, joined
 
@@ -81,6 +82,8 @@ def run(settings: DecodeSettings) -> float | None:
     if out:
         _write(out, transcripts, result)
         write_formats(out, settings.format, utterances, transcripts)
+        if result and not job_folder:  # a sweep has one page for all its jobs
+            log.info("Wrote %s.", write_page(out, f"Evaluation: {out.resolve().name}", [result]))
     if job_folder:
         overrides = tuple(HydraConfig.get().overrides.task)
         job = Job(overrides=overrides, result=result, contrast=median(contrasts or [0.0]), failures=failures)
@@ -163,7 +166,8 @@ def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) 
     if result:
         write_whole(out / "results.json", result.model_dump_json(indent=2))
     else:
-        (out / "results.json").unlink(missing_ok=True)  # an earlier decoding's would not describe these words
+        for name in ("results.json", PAGE_FILE):
+            (out / name).unlink(missing_ok=True)  # an earlier decoding's would not describe these words
 
 
 def _print(

@@ -33,6 +33,7 @@ PATHS = {
     "noise.file",
     "noise.train_file",
     "out",
+    "video",
 }
 FLAGS_WITH_VALUES = {"-c", "--cfg", "-p", "--package", "-i", "--info", "-sc", "--shell-completion"}
 Settings = TypeVar("Settings", bound=Record)
@@ -88,7 +89,12 @@ def _quote_path(argument: str, sweeping: bool) -> str:
     key, _, value = argument.partition("=")
     if key == "text":  # all of it is what was said, whatever it would mean to Hydra
         return f"text={QuotedString(value.replace('${', '$ {'), Quote.single).with_quotes()}"
-    if key.lstrip("+") not in PATHS or value in ("", "null") or "${" in value or re.fullmatch(r"""(['"]).*\1""", value):
+    if (
+        key.lstrip("+") not in PATHS
+        or value in ("", "null", "true", "false")
+        or "${" in value
+        or re.fullmatch(r"""(['"]).*\1""", value)
+    ):
         return argument
     values = value.split(",") if sweeping and key != "out" and not Path(value).exists() else [value]
     paths = (str(Path(path).expanduser()) for path in values)

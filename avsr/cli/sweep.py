@@ -15,11 +15,13 @@ from omegaconf import DictConfig
 from avsr.cli.console import plain_errors
 from avsr.errors import AvsrError
 from avsr.files import read_text, write_whole
-from avsr.report import Result, Results, conditions_note, snr_label, table
+from avsr.report import PAGE_FILE, Result, Results, conditions_note, snr_label, table
+from avsr.report.page import write_page
+from avsr.report.results import swept_heat_maps
 from avsr.settings import WEIGHTS, Record
 
 JOB_FILE = "job.json"
-OUTPUTS = (JOB_FILE, "hyp.txt", "hyp.ctm", "words.jsonl", "nbest.tsv", "results.json", "results.md")
+OUTPUTS = (JOB_FILE, "hyp.txt", "hyp.ctm", "words.jsonl", "nbest.tsv", "results.json", "results.md", PAGE_FILE)
 SCORE_CACHE = ".scores"
 LAMBDAS = WEIGHTS[:2]
 TABULATED = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}
@@ -77,6 +79,7 @@ def _summarise(folder: Path, config: DictConfig) -> None:
         write_whole(folder / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
         write_whole(folder / "results.md", summary + "\n")
         print(summary)
+        log.info("Wrote %s.", write_page(folder, f"Sweep: {folder.resolve().name}", results, swept_heat_maps(results)))
     log.info("Each job's output is in a folder of its own in %s.", folder)
     if any(job.failures for job in jobs):
         sys.exit(

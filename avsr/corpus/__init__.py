@@ -9,6 +9,7 @@ from avsr.corpus.kaldi import read_kaldi
 from avsr.corpus.lhotse import read_lhotse
 from avsr.corpus.lrs import read_lrs
 from avsr.corpus.manifest import read_manifest
+from avsr.corpus.recorded import read_recorded
 from avsr.corpus.splits import assign_splits
 from avsr.corpus.utterance import Corpus, Span, Utterance
 from avsr.errors import AvsrError, Problems
@@ -37,6 +38,8 @@ def read_corpus(settings: CorpusSettings, cache: Path | None, language: Language
         raise AvsrError(f"corpus={settings.layout} needs corpus.path=. Name where the corpus is.")
     elif settings.layout == "grid":
         corpus = read_grid(settings.path, problems)
+    elif settings.layout == "recorded":
+        corpus = read_recorded(settings.path, language, settings.microphone, problems)
     else:
         corpus = READERS[settings.layout](settings.path, language, problems)
     utterances = with_own_ids(corpus.utterances, problems)

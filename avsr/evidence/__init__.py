@@ -4,7 +4,7 @@ Equation numbers are those of Foucher et al.
 """
 
 from avsr.evidence.discriminants import ClassStatistics, DiscriminantProjection, PairwiseHeads
-from avsr.evidence.fusion import PlausibilityFusion
+from avsr.evidence.fusion import PlausibilityFusion, conflict
 from avsr.evidence.kernel import RBFMap
 from avsr.evidence.mass import Ballooning, BayesianMass, ConsonantMass, Discounting, FullConsonantMass, Mass, NestedMass
 from avsr.evidence.reliability import Reliability, Weights
@@ -29,4 +29,5 @@ __all__ = [
     "StateHead",
     "Voting",
     "Weights",
+    "conflict",
 ]

@@ -39,3 +39,8 @@ class PlausibilityFusion(nn.Module):
         """The audio's and the video's parts of the sum, each [..., states]."""
         visual = lambda_v * plausibility.clamp(min=torch.finfo(plausibility.dtype).tiny).log()
         return lambda_a * log_likelihood, visual.gather(-1, self.phoneme_of_state.expand(*visual.shape[:-1], -1))
+
+
+def conflict(probabilities: Tensor, plausibility: Tensor) -> Tensor:
+    """[...] the mass that Dempster's rule would give the empty set, for a Bayesian source [..., classes] and another."""
+    return 1 - (probabilities * plausibility).sum(-1)

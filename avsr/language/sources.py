@@ -9,13 +9,12 @@ from avsr.files import MAX_LANGUAGE_MODEL_BYTES, read_text
 from avsr.language.arpa import parse_arpa
 from avsr.language.grammar import Grammar
 from avsr.language.kneser_ney import estimate_ngram
-from avsr.language.text import split_words
+from avsr.language.text import split_sentences, split_words
 from avsr.progress import progress
 from avsr.settings import LanguageCode, NGramSettings
 
 _ARPA = re.compile(r"^\s*\\(data\\|1-grams:)\s*$", re.MULTILINE)
 _KALDI_SYMBOL = re.compile(r"#\d+")
-_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?…])\s+(?=[A-ZÀ-Ý])")
 log = logging.getLogger(__name__)
 
 
@@ -38,9 +37,7 @@ def read_grammar(path: Path, language: LanguageCode, settings: NGramSettings) ->
         words = (word for word, *_ in map(str.split, lines) if not _KALDI_SYMBOL.fullmatch(word))
         kind, grammar = "a word list", Grammar.from_loop(list(filter(None, map(spell, words))))
     else:
-        pieces = (
-            piece for line in progress(lines, "Reading the text", unit="line") for piece in _SENTENCE_END.split(line)
-        )
+        pieces = (piece for line in progress(lines, "Reading the text", unit="line") for piece in split_sentences(line))
         ngram = estimate_ngram(filter(None, (split_words(piece, language) for piece in pieces)), settings)
         kind, grammar = (
             f"text, for a model of {sum(len(order.key) for order in ngram.orders):,} n-grams",

@@ -10,6 +10,7 @@ _MARKER = re.compile(r"<[^\s<>]+>|\[[^\s\[\]]+\]|\{[^\s{}]+\}|\+\+\w+\+\+|!sil\b
 _PUNCTUATION = re.compile(r"(?<!\w)'+|'+(?!\w)|[^\w\s']|_")
 _APOSTROPHES = re.compile("[’‘ʼ`´]")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?…])\s+(?=[A-ZÀ-Ý])")
 _LIGATURE = re.compile("oe(?=u|il)")
 _ELISION = re.compile(r"\b([cdjlmnst]|(?:jus|lors|puis|quoi|quel)?qu)'")
 
@@ -17,6 +18,10 @@ _ELISION = re.compile(r"\b([cdjlmnst]|(?:jus|lors|puis|quoi|quel)?qu)'")
 def fold(text: str) -> str:
     """In lower case, with one form for each letter and for the apostrophe."""
     return unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", _INVISIBLE.sub("", text))).lower()
+
+
+def split_sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(text.strip())
 
 
 def split_words(text: str, language: LanguageCode = "en") -> tuple[str, ...]:

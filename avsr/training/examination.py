@@ -16,7 +16,7 @@ from avsr.model.system import Model
 from avsr.progress import progress
 from avsr.recognizer import Recognizer
 from avsr.recording import Recording
-from avsr.report import Result
+from avsr.report import HeatMap, Result
 from avsr.settings import Fusion, TuningSettings
 from avsr.training.tuning import tune
 from avsr.transcript import Transcript, joined
@@ -35,19 +35,21 @@ class Examiner:
     testing_noise: Noise | None
     settings: TuningSettings
 
-    def examine(self, model: Model, card: Card, snrs: Sequence[float], folder: Path) -> list[Result]:
-        recognizer = self.tune(model, card, snrs)
+    def examine(
+        self, model: Model, card: Card, snrs: Sequence[float], folder: Path
+    ) -> tuple[list[Result], list[HeatMap]]:
+        recognizer, heat_maps = self.tune(model, card, snrs)
         save_model(folder, model, card, recognizer.tuning)
         log.info("Saved %s: %d states, %d Gaussians.", folder, len(model.audio.means), model.audio.gaussians)
-        return self.test(recognizer, snrs)
+        return self.test(recognizer, snrs), heat_maps
 
-    def tune(self, model: Model, card: Card, snrs: Sequence[float]) -> Recognizer:
+    def tune(self, model: Model, card: Card, snrs: Sequence[float]) -> tuple[Recognizer, list[HeatMap]]:
         conditions = self.dev, self.tuning_noise, snrs, self.settings, card.augmented
-        tuning = tune(model, *conditions)
+        tuning, heat_maps = tune(model, *conditions)
         if model.decoder.language.whole_words:
             free = model.with_parts(decoder=model.decoder.without_grammar())
-            tuning = tuning.model_copy(update={"no_grammar": tune(free, *conditions)})
-        return Recognizer(model, card, tuning, self.cache)
+            tuning = tuning.model_copy(update={"no_grammar": tune(free, *conditions)[0]})
+        return Recognizer(model, card, tuning, self.cache), heat_maps
 
     def test(self, recognizer: Recognizer, snrs: Sequence[float]) -> list[Result]:
         """Every mode told the SNR, and `auto`, which is not."""

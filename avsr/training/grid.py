@@ -1,7 +1,6 @@
 """The weights that tuning may choose for one mode, and two ways to find good ones."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from avsr.model.modes import MODES, Point
 from avsr.model.scores import Scores
 from avsr.model.system import Model
+from avsr.report import HeatMap
 from avsr.scoring import Sentence, count_edits
 from avsr.search.best import is_large
 from avsr.settings import Mode, TuningSettings
@@ -18,18 +18,26 @@ MIN_GAIN = 2  # word errors, for a step to be more than chance
 AUTO_FACTORS = (0.1, 0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4)  # on both learned weights, against the graph's
 STREAM_AXES, GRAPH_AXES = (1, 0), (2, 3)  # λv first, or λa would rise to drown a poor video, and outweigh the graph
 Place = tuple[int, ...]  # on the two axes of the streams' weights, and those of `lm_weight` and `word_penalty`
-Errors = Callable[[Point], int]
 
 
-def errors_on(model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode) -> Errors:
-    terms = [model.terms(batch, mode) for batch in scores]
+class Errors:
+    """The word errors of one mode at any point, each counted once."""
 
-    @cache
-    def errors(point: Point) -> int:
-        hypotheses = [sentence for batch in terms for sentence in model.decoder.sentences(batch, point)]
-        return int(count_edits(references, hypotheses)[:, 1:].sum())
+    def __init__(self, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode) -> None:
+        self._decoder, self._references, self._mode = model.decoder, references, mode
+        self._terms, self._counts = [model.terms(batch, mode) for batch in scores], dict[Point, int]()
 
-    return errors
+    def __call__(self, point: Point) -> int:
+        if point not in self._counts:
+            hypotheses = [sentence for batch in self._terms for sentence in self._decoder.sentences(batch, point)]
+            self._counts[point] = int(count_edits(self._references, hypotheses)[:, 1:].sum())
+        return self._counts[point]
+
+    def heat_map(self, snr: float) -> HeatMap:
+        """Of the points so far."""
+        words = max(1, sum(map(len, self._references)))
+        trials = (((point.lambda_a, point.lambda_v), 100 * count / words) for point, count in self._counts.items())
+        return HeatMap.of(self._mode, snr, trials)
 
 
 class Grid:

@@ -20,7 +20,9 @@ from avsr.model.system import Model
 from avsr.reader import Reader
 from avsr.recognizer import Recognizer
 from avsr.recording import Recording
-from avsr.report import SYNTHETIC_NOTE, Result, Results, matched_curves, training_summary
+from avsr.report import PAGE_FILE, SYNTHETIC_NOTE, HeatMap, Result, Results, matched_curves, training_summary
+from avsr.report.page import write_page
+from avsr.report.results import of_saved_model
 from avsr.settings import CLEAN, TrainSettings
 from avsr.training.adaptation import adapt, adapted_language
 from avsr.training.descent import Trainers
@@ -66,8 +68,8 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
         examiner = Examiner(corpus, settings.cache, dev_batches, tuning_noise, testing_noise, settings.tuning)
         start = initial.model if initial else None
-        results = _fit(trainers, _Material(train_batches, language, babble, start, teacher), card, examiner)
-        return _write_results(results, settings.out)
+        results, heat_maps = _fit(trainers, _Material(train_batches, language, babble, start, teacher), card, examiner)
+        return _write_results(results, heat_maps, settings.out)
 
 
 class _Material(NamedTuple):
@@ -80,8 +82,8 @@ class _Material(NamedTuple):
     teacher: Model | None
 
 
-def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner) -> list[Result]:
-    """Returns the results on the test split: the saved model's first."""
+def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner) -> tuple[list[Result], list[HeatMap]]:
+    """Returns the results on the test split, the saved model's first, and what tuning that model found."""
     train_batches, language, babble, initial, teacher = material
     settings, dev_batches, tuning_noise = trainers.settings, examiner.dev, examiner.tuning_noise
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
@@ -95,17 +97,17 @@ def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner
         for snr, folder in matched.items():
             assert tuning_noise
             in_noise = estimation.matched(model, tuning_noise, snr)
-            others += examiner.examine(in_noise, card.model_copy(update={"matched_snr": snr}), [snr], folder)
+            others += examiner.examine(in_noise, card.model_copy(update={"matched_snr": snr}), [snr], folder)[0]
     if settings.gpd.epochs:
-        before = examiner.tune(model, card, [max(snrs)])
+        before, _ = examiner.tune(model, card, [max(snrs)])
         others += examiner.test(before, [max(snrs)]) if card.training == "viterbi" else []
         model = discriminate(before, train_batches, dev_batches, babble if card.augmented else None, trainers)
         card = card.model_copy(update={"training": "gpd"})
-    results = examiner.examine(model, card, snrs, settings.out / "model")
+    results, heat_maps = examiner.examine(model, card, snrs, settings.out / "model")
     for stale in (settings.out / MATCHED).glob("snr*/model.json"):
         if stale.parent not in matched.values():  # of the run that this one replaces
             shutil.rmtree(stale.parent)
-    return results + others
+    return results + others, heat_maps
 
 
 def _card(settings: TrainSettings, corpus: Corpus, initial: Recognizer | None) -> Card:
@@ -142,12 +144,18 @@ def _initial(settings: TrainSettings) -> Recognizer | None:
     return initial
 
 
-def _write_results(results: list[Result], out: Path) -> str:
+def _write_results(results: list[Result], heat_maps: list[HeatMap], out: Path) -> str:
     summary = training_summary(results) if results else "The corpus has no test split, so there is nothing to report."
     write_whole(out / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
     write_whole(out / "results.md", summary + "\n")
+    if results:
+        log.info(
+            "Wrote %s.", write_page(out, f"Training run: {out.resolve().name}", of_saved_model(results), heat_maps)
+        )
+    else:
+        (out / PAGE_FILE).unlink(missing_ok=True)
     if curves := matched_curves(results):
-        from avsr.plots import accuracy_plot
+        from avsr.report.plots import accuracy_plot
 
         write_whole(out / FIGURE, accuracy_plot(curves, results[0].synthetic))
         log.info("Drew %s.", out / FIGURE)

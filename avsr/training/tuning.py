@@ -15,10 +15,10 @@ from avsr.model.scores import Scores
 from avsr.model.system import Model
 from avsr.progress import progress
 from avsr.recording import Recording
-from avsr.report import snr_label
+from avsr.report import HeatMap, snr_label
 from avsr.settings import Mode, TuningSettings
 from avsr.training.calibration import Calibration
-from avsr.training.grid import GRAPH_AXES, Grid, Place, errors_on
+from avsr.training.grid import GRAPH_AXES, Errors, Grid, Place
 
 AUDIO_SHARES = (0.1, 0.3, 1.0)
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def tune(
     snrs: Sequence[float],
     settings: TuningSettings,
     heard_noise: bool,
-) -> Tuning:
+) -> tuple[Tuning, list[HeatMap]]:
     """An audio model that never `heard_noise` is so sure of its errors that `auto` may also turn it down by SNR."""
     grids = {mode: Grid(model, mode, settings, (1.0,) if heard_noise else AUDIO_SHARES) for mode in model.modes}
     references = [recording.utterance.words for batch in dev for recording in batch]
@@ -46,7 +46,7 @@ def tune(
     fewest: dict[float, dict[Mode, int]] = defaultdict(dict)
     tables: dict[Mode, list[np.ndarray]] = defaultdict(list)
     places: dict[Mode, Place] = {}
-    contrasts, spreads, edges = {}, {}, []
+    contrasts, spreads, edges, heat_maps = {}, {}, [], []
     for snr, (mode, grid) in progress(list(product(snrs, grids.items())), "Tuning on dev", unit="mode"):
         if snr not in contrasts:
             scores = heard_at([snr])
@@ -55,20 +55,21 @@ def tune(
         if mode in places and not MODES[mode].hears:
             points[snr][mode], fewest[snr][mode] = points[snrs[0]][mode], fewest[snrs[0]][mode]
             continue
-        errors = errors_on(model, scores, references, mode)
+        errors = Errors(model, scores, references, mode)
         if mode in blind:
             tables[mode].append(grid.table(errors))
-            continue
-        places[mode] = grid.search(errors, near=places.get(mode))
-        points[snr][mode] = grid.point(places[mode])
-        fewest[snr][mode] = errors(points[snr][mode])
-        edges += [f"{mode} at {snr_label(snr)}"] * grid.on_edge(errors, places[mode])
+        else:
+            places[mode] = grid.search(errors, near=places.get(mode))
+            points[snr][mode] = grid.point(places[mode])
+            fewest[snr][mode] = errors(points[snr][mode])
+            edges += [f"{mode} at {snr_label(snr)}"] * grid.on_edge(errors, places[mode])
+        heat_maps += [errors.heat_map(snr)] * (mode != "auto")  # whose weights are not a grid
     if edges:
         log.info("The best weights are on the edge of tuning.lambda_a or tuning.lambda_v for %s.", some_of(edges))
 
     scores = heard_at(snrs) if blind else []
     for mode in blind:
-        grid, errors = grids[mode], errors_on(model, scores, references, mode)
+        grid, errors = grids[mode], Errors(model, scores, references, mode)
         point = grid.point(grid.climb(errors, grid.best_in(np.sum(tables[mode], axis=0)), GRAPH_AXES))
         for snr in snrs:
             points[snr][mode] = point
@@ -85,4 +86,4 @@ def tune(
         return Condition(snr=snr, contrast=contrasts[snr], spread=spread, best=best, points=points[snr])
 
     fitted = {mode: calibration.fit() for mode, calibration in calibrations.items()}
-    return Tuning(conditions=tuple(map(condition, snrs)), calibrations=fitted)
+    return Tuning(conditions=tuple(map(condition, snrs)), calibrations=fitted), heat_maps

@@ -32,9 +32,14 @@ def cut_mouths(frames: Iterable[Frame], framing: Framing, mouth_only: bool) -> M
 
 def trace_lips(path: str | PathLike[str], mouth_only: bool = False) -> Tensor:
     """[frames, points, 2] the outer lip contour as x and y in the picture's pixels, or NaN where no face is seen."""
-    _, contours, poses = _find_lips(read_frames(Path(path)), mouth_only)
+    return locate_lips(read_frames(Path(path)), mouth_only)[0]
+
+
+def locate_lips(frames: Iterable[Frame], mouth_only: bool) -> tuple[Tensor, Tensor]:
+    """The contours as `trace_lips` gives them, and the mouth's poses [frames, 4] as `Face.mouth` does."""
+    _, contours, poses = _find_lips(frames, mouth_only)
     steps = (poses[:, 2] * SURROUNDINGS.span / SURROUNDINGS.width)[:, None, None] * rotations(poses[:, 3])
-    return poses[:, None, :2] + contours @ steps.mT
+    return poses[:, None, :2] + contours @ steps.mT, poses
 
 
 def _find_lips(frames: Iterable[Frame], mouth_only: bool) -> tuple[Mouths, Tensor, Tensor]:

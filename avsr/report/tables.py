@@ -1,44 +1,17 @@
-"""Results as JSON and as Markdown tables."""
+"""Results as Markdown tables."""
 
 from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
-from avsr.scoring import ErrorRates, Evaluation, snr_gain
-from avsr.settings import CLEAN, Record, Snr, Training
+from avsr.report.results import SYNTHETIC_NOTE, ByMode, Result, best_by_mode, gains, of_saved_model, snr_label
+from avsr.scoring import ErrorRates
+from avsr.settings import CLEAN
 
-SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about real speech."
 STREAMS = {"audio": "audio", "video": "video", "stack": "audio-visual"}
 GRAMMARS = {True: "with grammar", False: "no grammar"}
 TRAININGS = {"viterbi": "Viterbi", "gpd": "GPD"}
 Curves = dict[tuple[str, str], dict[float, float]]  # word accuracy, by grammar and stream, then by SNR
-
-
-class Result(Evaluation):
-    """One way of decoding, in one condition."""
-
-    fusion: str
-    training: Training = "viterbi"
-    matched: bool = False  # the Gaussians were trained at this SNR
-    grammar: bool = True
-    lambda_a: float | None  # None where it differs from file to file
-    lambda_v: float | None
-    lm_weight: float | None
-    word_penalty: float | None
-    snr: Snr
-    noise: str | None
-    split: str
-    synthetic: bool
-    failed: tuple[str, ...]  # ids that could not be decoded, scored as deletions
-    partial: tuple[str, ...]  # ids whose search reached no end of a sentence
-
-
-class Results(Record):
-    results: tuple[Result, ...]
-
-
-def snr_label(snr: float) -> str:
-    return "clean" if snr == CLEAN else f"{snr:g} dB"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> str:
@@ -70,8 +43,7 @@ def result_summary(result: Result) -> str:
 
 def training_summary(results: Sequence[Result]) -> str:
     """The saved model's results come first. The other tables are shown if there is anything to compare."""
-    own = [result for result in results if result.training == results[0].training and not result.matched]
-    parts = [conditions_note(results), *_error_tables([result for result in own if result.grammar])]
+    parts = [conditions_note(results), *_error_tables(best_by_mode(of_saved_model(results)))]
     top = max(result.snr for result in results)
     first = [result for result in results if result.snr == top and not result.matched]
     if len({(result.training, result.grammar) for result in first}) > 1:
@@ -108,20 +80,13 @@ def _accuracy_table(results: Sequence[Result]) -> str:
     return table(headings, [[*name, *cells.values()] for name, cells in rows.items()], labels=2)
 
 
-def _error_tables(results: Sequence[Result]) -> list[str]:
+def _error_tables(curves: ByMode) -> list[str]:
     """WER by mode and SNR, then what each mode is worth in dB."""
-    wer: dict[str, dict[float, float]] = {}
-    for result in results:
-        wer.setdefault(result.fusion, {})[result.snr] = result.wer
-    snrs = list(wer["audio"])
-    rows = [[mode, *(f"{rates[snr]:.1f}" for snr in snrs)] for mode, rates in wer.items()]
+    snrs = list(curves["audio"])
+    rows = [[mode, *(f"{curve[snr].wer:.1f}" for snr in snrs)] for mode, curve in curves.items()]
     parts = [table(["fusion", *map(snr_label, snrs)], rows)]
-
-    noisy = [snr for snr in snrs if snr != CLEAN]
-    gains = {mode: [snr_gain(wer["audio"], snr, wer[mode][snr]) for snr in noisy] for mode in wer if mode != "audio"}
-    if len(noisy) > 1 and "video" in gains:
-        del gains["video"]
-        rows = [[mode, *("–" if gain is None else f"{gain:.1f}" for gain in row)] for mode, row in gains.items()]
+    if "video" in curves and (worth := gains(curves)):
+        rows = [[mode, *("–" if dB is None else f"{dB:.1f}" for dB in row.values())] for mode, row in worth.items()]
         parts += ["Gain in dB: how much more SNR audio alone needs for the same WER (– is off its measured curve)."]
-        parts += [table(["fusion", *map(snr_label, noisy)], rows)]
+        parts += [table(["fusion", *(snr_label(snr) for snr in snrs if snr != CLEAN)], rows)]
     return parts

@@ -1,0 +1,5 @@
+"""`python -m avsr`, which is the same as `avsr`."""
+
+from avsr.cli import main
+
+main()

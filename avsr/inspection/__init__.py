@@ -1,0 +1,1 @@
+"""Showing why the recogniser chose its words for one recording."""
