@@ -74,7 +74,7 @@ def _join(pieces: Sequence[Transcript], nbest: int) -> Transcript:
     )
 
 
-def _shared(values: set[Value]) -> Value | None:
+def _shared(values: set[Value | None]) -> Value | None:
     return values.pop() if len(values) == 1 else None
 
 

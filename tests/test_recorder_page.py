@@ -108,7 +108,8 @@ def hear(page, loud):
     """Until the first microphone's meter has shown speech, or a pause of half a second."""
     reading = f"(document.querySelector('meter:not([hidden])').value > -35) == {json.dumps(loud)}"
     page.evaluate(f"""async () => {{
-        for (let run = 0; run < {2 if loud else 10}; run = {reading} ? run + 1 : 0) await new Promise((go) => setTimeout(go, 50));
+        for (let run = 0; run < {2 if loud else 10}; run = {reading} ? run + 1 : 0)
+            await new Promise((go) => setTimeout(go, 50));
     }}""")
 
 

@@ -44,7 +44,7 @@ def _run(settings: InspectSettings) -> None:
     noise, snr = settings.noise.file, settings.noise.snr
     ((recording,),) = reader.batches([utterance], "Reading")
     fusion = settings.fusion if settings.fusion.snr is not None else settings.fusion.model_copy(update={"snr": snr})
-    found = trace(recognizer, recording.with_noise(noise and Babble.read(noise), snr), fusion)
+    found = trace(recognizer, recording.with_noise(Babble.read(noise) if noise else None, snr), fusion)
 
     said = None if settings.text is None else recognizer.model.decoder.language.split(settings.text)
     title = [printable(settings.input.name), *[f"in noise at {snr_label(snr or 0)}"] * (snr not in (None, CLEAN))]

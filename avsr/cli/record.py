@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    from waitress import create_server  # these take seconds, which the help need not wait for
+    from waitress.server import create_server  # these take seconds, which the help need not wait for
 
     from avsr.recognizer import Recognizer
     from avsr.recorder.prompts import prompt_sets

@@ -42,5 +42,5 @@ class PlausibilityFusion(nn.Module):
 
 
 def conflict(probabilities: Tensor, plausibility: Tensor) -> Tensor:
-    """[...] the mass that Dempster's rule would give the empty set, for a Bayesian source [..., classes] and another."""
+    """[...] the mass that Dempster's rule finds on the empty set, for a Bayesian source [..., classes] and another."""
     return 1 - (probabilities * plausibility).sum(-1)

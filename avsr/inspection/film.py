@@ -26,7 +26,7 @@ CORNERS = torch.tensor([[-1.0, -1], [1, -1], [1, 1], [-1, 1]]) * torch.tensor([1
 
 def write_film(path: Path, trace: Trace, mouth_only: bool) -> None:
     sound, start = trace.recording.sound, (trace.recording.utterance.span or [0.0])[0]
-    samples = sound and np.pad(sound.samples, (max(0, round((sound.start - start) * SAMPLE_RATE)), 0))
+    samples = np.pad(sound.samples, (max(0, round((sound.start - start) * SAMPLE_RATE)), 0)) if sound else None
     twin = temporary_twin(path)
     try:
         write_mp4(twin, ((time - start, picture) for time, picture in _annotated(trace, mouth_only)), samples)

@@ -22,9 +22,10 @@ DIGITS = "zero oh one two three four five six seven eight nine"
 CONFUSABLE_WORDS = (
     "gnat sign side veal haw beg deb thighs leap fie hawk rape sigh bed nap map thigh shy reap knack rep rip rap zeal "
     "dead",
-    "pod bawl thin sought sit tin Gaul in soot burr Tim pin cod suit cog bull kin king burp odd Bert Kim cob thing seat",
-    "den Ruth phone hang puck known putt tuck cut sown hay rue woof pup shown dive dan down moan own dies dome don zone "
-    "roof",
+    "pod bawl thin sought sit tin Gaul in soot burr Tim pin cod suit cog bull kin king burp odd Bert Kim cob thing "
+    "seat",
+    "den Ruth phone hang puck known putt tuck cut sown hay rue woof pup shown dive dan down moan own dies dome don "
+    "zone roof",
     "deer ear deal near cooed cued cod dun van code beer could bays cawed beige dung bay cud gear mere babe Ann than "
     "bathe dumb",
     "rogue bees we roe bays lithe leaf burrs then live rose math boys zen leash mash mass lee roam lease rove leach "

@@ -42,7 +42,8 @@ def error_plot(curves: ByMode) -> bytes:
             colour = COLOURS.get(mode) or next(others)
             size = {"linewidth": 2, "markersize": 4.5, "zorder": 3} if main else {"linewidth": 1, "markersize": 2.5}
             axes.plot(x, [result.wer for result in results], "o-", color=colour, label=mode, **size)  # type: ignore[arg-type]
-            axes.vlines(x, *np.transpose([result.wer_interval for result in results]), colour, alpha=0.45, linewidth=1)
+            low, high = np.transpose([result.wer_interval for result in results])
+            axes.vlines(x, low, high, colour, alpha=0.45, linewidth=1)
         top = max(1, *(result.wer_interval[1] for curve in curves.values() for result in curve.values()))
         axes.set_yscale("function", functions=(lambda wer: np.sqrt(np.abs(wer)), np.square))
         axes.set(yticks=WER_TICKS, ylim=(0, 1.08 * top), ylabel="Word error rate (%)", xlabel="SNR (dB)")
