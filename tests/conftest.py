@@ -22,10 +22,16 @@ def pytest_collection_modifyitems(items):
     )
 
 
+def shared_folder(tmp_path_factory):
+    """The same for all of pytest's workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(shared_folder(tmp_path_factory) / "cache"))
         yield
 
 
@@ -60,8 +66,7 @@ class Demo:
 
 def trained_once(tmp_path_factory, name, train):
     """By whichever of pytest's workers asks first."""
-    own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
+    folder = shared_folder(tmp_path_factory) / name
     with FileLock(folder.with_suffix(".lock")):
         if not (saved := folder.with_suffix(".pickle")).exists():
             saved.write_bytes(pickle.dumps(train(folder)))

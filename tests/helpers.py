@@ -1,5 +1,10 @@
+import atexit
+import multiprocessing
+import os
+import runpy
 import subprocess
 import sys
+import tempfile
 import wave
 from fractions import Fraction
 from pathlib import Path
@@ -17,15 +22,41 @@ TINY = (
 )
 
 
+# Importing these takes longer than most commands do, so each command is forked from a process that has them.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["facenet_pytorch", "hydra", "lightning", "numba", "torch._dynamo", "torchaudio", "av"])
+
+
 def run(program, *arguments, cwd=None, fails=False):
     """Run train.py, decode.py or another of avsr's commands as a user would."""
     script = ROOT / f"{program}.py"
-    command = [sys.executable, script] if script.exists() else [Path(sys.executable).with_name("avsr"), program]
-    command += arguments
-    process = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    command = [script] if script.exists() else [Path(sys.executable).with_name("avsr"), program]
+    process = run_script(*command, *arguments, cwd=cwd)
     assert "Traceback" not in process.stderr, process.stderr
     assert (process.returncode != 0) == fails, process.stderr
     return process
+
+
+def run_script(*command, cwd=None):
+    with tempfile.TemporaryDirectory() as folder:
+        outputs, command = [Path(folder, "out"), Path(folder, "err")], list(map(str, command))
+        process = FORKS.Process(target=_become, args=(command, cwd or ".", dict(os.environ), outputs))
+        process.start()
+        process.join()
+        return subprocess.CompletedProcess(command, process.exitcode, *(file.read_text() for file in outputs))
+
+
+def _become(command, cwd, environment, outputs):
+    for descriptor, file in enumerate(outputs, start=1):
+        os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT), descriptor)
+    os.chdir(cwd)
+    os.environ.update(environment)
+    multiprocessing.set_start_method(None, force=True)
+    sys.argv = command
+    try:
+        runpy.run_path(command[0], run_name="__main__")
+    finally:
+        atexit._run_exitfuncs()  # which a forked process would skip
 
 
 def train_on_half_of_grid(data, part, *options):

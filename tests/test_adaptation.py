@@ -49,7 +49,7 @@ def test_adapting_mends_both_streams_for_a_stranger(system, request, tmp_path):
 
 
 def test_a_model_that_reads_lips_is_not_adapted_on_sound_alone(demo, tmp_path):
-    rows = [f"{write_wav(tmp_path / f'{n}.wav', np.ones(9) / 2)}\tone" for n in range(12)]
+    rows = [f"{write_wav(tmp_path / f'{n}.wav', np.ones(9 + n) / 2)}\tone" for n in range(12)]
     (tmp_path / "m.tsv").write_text("\n".join(["path\ttext", *rows]))
     options = f"init={demo.model}", "corpus=manifest", "corpus.path=m.tsv"
     assert "needs video" in run("train", *options, cwd=tmp_path, fails=True).stderr

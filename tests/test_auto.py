@@ -84,12 +84,12 @@ def test_the_video_of_another_sentence_is_not_believed(recognizer, clips, tmp_pa
     assert errors(clips, recognizer.transcribe(files)) <= errors(clips, recognizer.transcribe(files, "audio")) + 1
 
 
-def test_words_have_times_on_the_files_clock(learned, clips, tmp_path):
+def test_words_have_times_from_the_start_of_the_file(learned, clips, tmp_path):
     _, samples, words = clips[0]
-    write_video(tmp_path / "a.mkv", clips[0][0], range(2000, 2000 + 40 * len(clips[0][0]), 40), samples, 2.0)
+    write_video(tmp_path / "a.mkv", clips[0][0], range(2000, 2000 + 40 * len(clips[0][0]), 40), samples, 2.2)
     run("decode", f"model={learned.model}", "input=a.mkv", "out=.", cwd=tmp_path)
     timed = json.loads((tmp_path / "words.jsonl").read_text())["words"]
-    loud = 2 + np.flatnonzero(abs(samples) > 0.05 * abs(samples).max()) / 16000
+    loud = 0.2 + np.flatnonzero(abs(samples) > 0.05 * abs(samples).max()) / 16000
     edges = [time for word in timed for time in (word["start"], word["end"])]
     assert [word["text"] for word in timed] == words and edges == sorted(edges)
     assert (edges[0], edges[-1]) == pytest.approx((loud[0], loud[-1]), abs=0.12)

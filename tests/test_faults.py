@@ -2,12 +2,10 @@
 
 import shutil
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import TINY, run
+from helpers import TINY, run, run_script
 
 from avsr import Recognizer
 
@@ -41,9 +39,8 @@ def options(demo, tmp_path_factory):
 
 
 def failing(fault, place, *options, cwd):
-    return subprocess.run(
-        [sys.executable, "-c", FAULTY, fault, place, *options], cwd=cwd, capture_output=True, text=True
-    )
+    (cwd / "faulty.py").write_text(FAULTY)
+    return run_script("faulty.py", fault, place, *options, cwd=cwd)
 
 
 def contents(folder):
@@ -95,7 +92,7 @@ def test_runs_may_share_a_cache_or_do_without_one(demo, tmp_path):
     command = "decode", f"model={demo.model}", "input=in", "fusion=video"
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda cache: run(*command, f"cache={cache}", cwd=tmp_path), ("one", "one", "blocked")))
-    alone = Recognizer.load(demo.model).transcribe(sorted(demo.clips[:20]), "video")
+    alone = Recognizer.load(demo.model).transcribe(demo.clips[:20], "video")
     assert {process.stdout for process in runs} == {"".join(f"{t.id} {t.text}\n" for t in alone)}
     assert [file.suffix for file in (tmp_path / "one").rglob("*") if file.is_file()] == [".safetensors"] * 20
     assert "cannot be cached in blocked" in runs[2].stderr

@@ -50,7 +50,9 @@ def test_kaldi_text(decoded):
 def test_ctm(decoded):
     out, words = decoded
     whole = SupervisionSet.from_segments([SupervisionSegment(name, name, 0, 60) for name in ("b", "day_1/é")])
-    for segment, name in zip(whole.with_alignment_from_ctm(out / "hyp.ctm"), ("b", "day 1/é"), strict=True):
+    segments = {segment.id: segment for segment in whole.with_alignment_from_ctm(out / "hyp.ctm")}
+    for name in words:
+        segment = segments[name.replace(" ", "_")]
         found = [(pytest.approx(i.start), pytest.approx(i.end), i.symbol) for i in segment.alignment["word"]]
         assert found == words[name]
 

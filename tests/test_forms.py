@@ -32,7 +32,7 @@ def spoken(data):
 @pytest.fixture(scope="module")
 def clips(spoken, data):
     babble = Babble.read(data / "noise/babble_test.flac")
-    return [in_babble(Clip.read(utterance.path), babble, utterance.id, 0) for utterance in spoken[:CLIPS]]
+    return [in_babble(Clip.read(utterance.path), babble, utterance.id, -5) for utterance in spoken[:CLIPS]]
 
 
 @pytest.fixture(scope="module")

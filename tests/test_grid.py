@@ -39,7 +39,6 @@ def test_the_corpus_own_mpg_files_decode_like_their_re_encodings(trained, data):
     assert [transcript.words for transcript in transcripts] == [transcript.words for transcript in again]
 
 
-# Last, when the other worker has trained its encoders: two such trainings at once can slow each other badly.
 def test_the_default_system_beats_both_streams_in_babble_without_being_told_the_snr(grid_run):
     wer = {(r["fusion"], r["snr"]): r["wer"] for r in json.loads((grid_run / "results.json").read_text())["results"]}
     assert wer["auto", 9.55] < min(wer["audio", 9.55], wer["video", 9.55], 8)

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -106,3 +107,11 @@ def test_files_that_are_read_on_several_threads_give_the_same_words(demo, tmp_pa
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(threads)
+
+
+def test_decoding_keeps_to_the_threads_that_it_was_given(demo):
+    program = (
+        "import avsr, sys, torch; torch.set_num_threads(1); avsr.Recognizer.load(sys.argv[1]).transcribe(sys.argv[2])"
+    )
+    command = [sys.executable, "-c", f"{program}; print(torch.get_num_threads())", demo.model, demo.clips[0]]
+    assert subprocess.check_output(command, text=True, env=os.environ | {"NUMBA_NUM_THREADS": "3"}) == "1\n"

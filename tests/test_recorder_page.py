@@ -42,7 +42,7 @@ window.signal = (pitch) => {
 };
 navigator.mediaDevices.getUserMedia = async () => new MediaStream([track, ...output.stream.getTracks()]);
 """
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 class Recorder:
@@ -92,6 +92,7 @@ def begin(page, name, prompts):
     page.get_by_label("I agree").check()
     page.get_by_label("Prompts", exact=False).first.select_option(prompts)
     page.get_by_role("button", name="Begin").click()
+    expect(page.locator("#booth")).to_be_visible()
 
 
 @contextmanager

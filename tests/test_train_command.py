@@ -32,7 +32,8 @@ def test_audio_files_train_an_audio_only_model_with_the_users_lexicon_and_arpa(d
     options = ["corpus=manifest", "corpus.path=all.csv", "lexicon=letters.dict", "lm=loop.arpa", "noise.snrs=[clean]"]
     process = run("train", "-m", *options, "seed=0,0", "trainer.max_epochs=8", "out=sweep", cwd=tmp_path)
 
-    assert "too short for their transcripts: blip" in process.stderr and "phonemes: eleven" in process.stderr
+    assert (tmp_path / "sweep/0/unaligned.txt").read_text() == "blip\n"
+    assert "cannot say: blip" in process.stderr and "phonemes: eleven" in process.stderr
     first, second = (tmp_path / f"sweep/{job}/model" for job in (0, 1))
     assert (first / "tensors.safetensors").read_bytes() == (second / "tensors.safetensors").read_bytes()
     recognizer = Recognizer.load(first)

@@ -61,7 +61,7 @@ def open_media(path: Path, max_seconds: float, span: Span | None) -> Iterator[In
             seconds = _seconds(container)
             check_duration(path, min(span.end, seconds) - span.start if span else seconds, max_seconds)
             if stream := video_stream(container):
-                check_size(path, stream.width, stream.height)
+                check_size(path, stream.cctx.width, stream.cctx.height)
             yield container
     except av.FFmpegError as error:
         cause = "it is a playlist or in no known format" if isinstance(error, av.ArgumentError) else error.strerror

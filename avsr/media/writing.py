@@ -23,9 +23,10 @@ def write_mp4(path: Path, pictures: Iterable[tuple[float, np.ndarray]], samples:
         reached = -1
         for time, picture in pictures:
             if reached < 0:
-                video.height, video.width = (side + side % 2 for side in picture.shape[:2])  # as H.264 needs
+                height, width = (side + side % 2 for side in picture.shape[:2])  # as H.264 needs
+                video.cctx.height, video.cctx.width = height, width
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
-            frame = converter.reformat(frame, video.width, video.height, "yuv420p")
+            frame = converter.reformat(frame, width, height, "yuv420p")
             frame.pts = reached = max(reached + 1, round(time / TICK))
             frame.time_base = TICK
             container.mux(video.encode(frame))

@@ -24,7 +24,7 @@ def lag(reference: np.ndarray, samples: np.ndarray, near: float | None = None) -
     rest = np.sqrt(np.mean(correlation[lags] ** 2))
     lags = lags if near is None else lags[abs(lags / SAMPLE_RATE - near) <= NEARBY]
     best = lags[correlation[lags].argmax()]
-    return best / SAMPLE_RATE if correlation[best] > MATCH * rest else None
+    return int(best) / SAMPLE_RATE if correlation[best] > MATCH * rest else None
 
 
 def find_speech(samples: np.ndarray) -> Span | None:
@@ -40,4 +40,4 @@ def find_speech(samples: np.ndarray) -> Span | None:
     frames = np.flatnonzero(loud)
     groups = np.split(frames, np.flatnonzero(np.diff(frames) > BRIDGE) + 1)
     first, last = (next(group for group in groups if frame in group) for frame in lasting[[0, -1]])
-    return Span(first[0] / FRAME_RATE, (last[-1] + 1) / FRAME_RATE)
+    return Span(int(first[0]) / FRAME_RATE, int(last[-1] + 1) / FRAME_RATE)

@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+import torch
 from torch import Tensor
 
 from avsr.arcs import NO_WORD
@@ -13,6 +14,9 @@ def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
     entries = graph.entries
     # Unsigned indices spare Numba its test for negative ones.
     emission, first_arc, source = (x.numpy().view(np.uint32) for x in (graph.emission, entries.first, entries.source))
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(threads)  # Numba shares torch's OpenMP, and on starting gives it every core
     with numba.parallel_chunksize(1):  # utterances differ in length
         _search(
             *(graph.first_node.numpy(), graph.nulls_from.numpy(), emission, graph.final.numpy()),
