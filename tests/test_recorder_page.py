@@ -32,10 +32,10 @@ let colour = "black";
 const paint = () => ((pen.fillStyle = colour), pen.fillRect(0, 0, 160, 120), track.requestFrame());
 setInterval(paint, 33);
 gate.gain.value = 0;
-beep.type = "sawtooth";
 beep.connect(gate).connect(output);
 beep.start();
 window.signal = (pitch) => {
+  sound.resume();
   beep.frequency.value = pitch;
   colour = pitch ? "white" : "black";
   requestAnimationFrame(() => ((gate.gain.value = pitch ? 0.3 : 0), paint()));
@@ -107,7 +107,7 @@ def take(page, key="Space"):
 
 def hear(page, loud):
     """Until the first microphone's meter has shown speech, or a pause of half a second."""
-    reading = f"(document.querySelector('meter:not([hidden])').value > -35) == {json.dumps(loud)}"
+    reading = f"(document.querySelector('meter:not([hidden])').value > -25) == {json.dumps(loud)}"
     page.evaluate(f"""async () => {{
         for (let run = 0; run < {2 if loud else 10}; run = {reading} ? run + 1 : 0)
             await new Promise((go) => setTimeout(go, 50));
@@ -126,7 +126,7 @@ def say(page, key="Space"):
 @pytest.fixture(scope="module")
 def grid_devices(data, tmp_path_factory):
     folder, clip = tmp_path_factory.mktemp("devices"), Clip.read(data / "grid/s1/bbaf2n.mp4")
-    samples = np.pad(clip.samples / abs(clip.samples).max() / 2, ((0, 0), (0, RATE)), "reflect")
+    samples = np.pad(clip.samples / abs(clip.samples).max() / 2, ((0, 0), (0, 2 * RATE)))
     video, _ = replace(clip, samples=samples[:, :0], suffix=".y4m", video_codec="rawvideo").write(folder / "camera")
     sound = write_wav(folder / "microphone.wav", samples + np.random.default_rng(0).normal(0, 1e-3, samples.shape))
     return *FAKES, f"--use-file-for-fake-video-capture={video}", f"--use-file-for-fake-audio-capture={sound}"
@@ -181,6 +181,7 @@ def flash(page, times=1):
 def test_a_flash_and_a_beep_are_stored_within_40_ms(tmp_path):
     with Recorder(tmp_path) as recorder, opened(recorder, script=GENERATED) as page:
         begin(page, "Ana", "digits")
+        flash(page)  # which wakes the sound up
         with take(page):
             flash(page, 7)
     (utterance,) = read_recorded(tmp_path, "en", 1).utterances
@@ -188,6 +189,7 @@ def test_a_flash_and_a_beep_are_stored_within_40_ms(tmp_path):
     flashes = times[1:][np.diff(bright) > 0]
     loud = np.flatnonzero(abs(read_sound(utterance.audio).samples) > 0.1) / RATE
     beeps = loud[np.diff(loud, prepend=-1) > 0.1]
+    print(flashes - beeps)
     assert len(flashes) == len(beeps) == 7 and beeps[0] == pytest.approx(0.75, abs=0.02)
     assert np.median(abs(flashes - beeps)) < 0.04, flashes - beeps
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from avsr.arcs import NO_WORD, Arcs
 
+AGAIN = -10.0  # the log weight of one more sentence, without which noise in a pause is taken for one
+
 
 @dataclass(frozen=True, eq=False)
 class Grammar:
@@ -56,7 +58,7 @@ class Grammar:
         """Of a slot grammar: one of its sentences after another."""
         if self.weight([]) > -math.inf:  # every slot is optional, and the way round would need no word
             return self.from_loop(self.words)
-        again = Arcs.of([(state, 0, 0.0, NO_WORD) for state in np.flatnonzero(self.final > -np.inf).tolist()])
+        again = Arcs.of([(state, 0, AGAIN, NO_WORD) for state in np.flatnonzero(self.final > -np.inf).tolist()])
         return replace(self, steps=Arcs(*map(np.concatenate, zip(self.steps, again, strict=True))))
 
     def weight(self, words: Sequence[str]) -> float:

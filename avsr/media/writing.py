@@ -12,13 +12,14 @@ from avsr.media.sound import SAMPLE_RATE
 
 TICK = Fraction(1, 90_000)
 QUALITY = {"crf": "18", "preset": "veryfast", "bf": "0"}
+AAC = {"aac_coder": "fast"}  # the default one can take minutes over a pure tone
 
 
 def write_mp4(path: Path, pictures: Iterable[tuple[float, np.ndarray]], samples: np.ndarray | None) -> None:
     """H.264 and AAC. pictures: one or more, RGB, each with its time. samples: at SAMPLE_RATE, from time zero."""
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         video, converter = container.add_stream("libx264", 30, QUALITY, time_base=TICK), VideoReformatter()
-        audio = None if samples is None else container.add_stream("aac", SAMPLE_RATE, layout="mono")
+        audio = None if samples is None else container.add_stream("aac", SAMPLE_RATE, AAC, layout="mono")
         assert isinstance(video, av.VideoStream)
         reached = -1
         for time, picture in pictures:

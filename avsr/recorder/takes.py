@@ -16,8 +16,8 @@ from avsr.corpus.recorded import VIDEO_FILE, Microphone, Take, sound_file
 from avsr.errors import AvsrError
 from avsr.media import SAMPLE_RATE, read_frames, read_sound
 from avsr.media.writing import write_mp4
+from avsr.recorder import timing
 from avsr.recorder.quality import face_shares, faults, measure
-from avsr.recorder.timing import find_speech, lag
 
 MARGIN = 0.75  # seconds kept on each side of the speech
 SHORTFALL = 0.25  # of the margin, beyond which the subject is told
@@ -28,7 +28,7 @@ MAX_MICROPHONES = 4
 class Capture(NamedTuple):
     """The browser keeps the film's two streams in step, but says nothing of when the samples began."""
 
-    film: Path  # the camera, with the first microphone compressed
+    film: Path  # the camera, with the first microphone
     samples: np.ndarray  # [microphones, samples] float32
     rate: int
     labels: Sequence[str]
@@ -40,16 +40,8 @@ def make_take(capture: Capture, text: str | None, folder: Path) -> Take:
     film = read_sound(capture.film, max_seconds=MAX_SECONDS + 10)
     if film is None or not heard[0].any():
         raise AvsrError("Microphone 1 gave no sound at all. Check that it is not muted.")
-    first = lag(film.samples, heard[0])
-    speeches = [find_speech(samples) for samples in heard]
-    if first is None or not any(speeches):
-        raise AvsrError("No speech was heard. Check the microphone's meter, and speak when the prompt turns black.")
-    offsets = [film.start + first + (lag(heard[0], samples, near=0) or 0) for samples in heard]
-    clearest = max(
-        (number for number, speech in enumerate(speeches) if speech),
-        key=lambda number: measure(heard[number], SAMPLE_RATE, speeches[number] or Span(0, 0))["snr"],
-    )
-    start, end = (offsets[clearest] + time for time in speeches[clearest] or ())
+    offsets = timing.offsets(film, heard)
+    start, end = _speech(heard, offsets)
     kept = Span(max(start - MARGIN, offsets[0], 0), min(end + MARGIN, offsets[0] + len(heard[0]) / SAMPLE_RATE))
     speech = Span(max(start - kept.start, 0), end - kept.start)
 
@@ -78,6 +70,18 @@ def make_take(capture: Capture, text: str | None, folder: Path) -> Take:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _speech(heard: np.ndarray, offsets: Sequence[float]) -> Span:
+    """In the film, as the clearest microphone heard it."""
+    found = [
+        (measure(samples, SAMPLE_RATE, speech)["snr"], Span(offset + speech.start, offset + speech.end))
+        for samples, offset in zip(heard, offsets, strict=True)
+        if (speech := timing.find_speech(samples))
+    ]
+    if not found:
+        raise AvsrError("No speech was heard. Check the microphone's meter, and speak when the prompt turns black.")
+    return max(found)[1]
 
 
 def _part(samples: np.ndarray, rate: int, offset: float, kept: Span) -> np.ndarray:

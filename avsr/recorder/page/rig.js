@@ -2,7 +2,8 @@
 const RATE = 48000;
 const RAW = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const PICTURE = { width: { ideal: 640 }, height: { ideal: 480 }, frameRate: { ideal: 30 } };
-const FILMS = ["video/webm;codecs=vp8,opus", "video/mp4"];
+// Chromium stamps Opus about 50 ms late, and PCM on time.
+const FILMS = ["video/webm;codecs=vp8,pcm", "video/webm;codecs=vp8,opus", "video/mp4"];
 const REFUSALS = {
   NotAllowedError: "The browser was not allowed to use the camera and the microphone. Allow both for this page, and try again.",
   NotFoundError: "No camera or no microphone was found. Plug one in, and try again.",
