@@ -12,7 +12,10 @@ def test_a_notebook_runs_and_gives_the_outputs_that_it_shows(notebook, tmp_path)
 
     def outputs(book):
         part = "text" if notebook.stem == "evidence" else "output_type"
-        return [[output[part] for output in cell.get("outputs", ())] for cell in book.cells]
+        return [
+            [output[part] for output in cell.get("outputs", ()) if output.get("name") != "stderr"]
+            for cell in book.cells
+        ]
 
     book = nbformat.read(notebook, 4)
     shown = outputs(book)

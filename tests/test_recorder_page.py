@@ -189,7 +189,6 @@ def test_a_flash_and_a_beep_are_stored_within_40_ms(tmp_path):
     flashes = times[1:][np.diff(bright) > 0]
     loud = np.flatnonzero(abs(read_sound(utterance.audio).samples) > 0.1) / RATE
     beeps = loud[np.diff(loud, prepend=-1) > 0.1]
-    print(flashes - beeps)
     assert len(flashes) == len(beeps) == 7 and beeps[0] == pytest.approx(0.75, abs=0.02)
     assert np.median(abs(flashes - beeps)) < 0.04, flashes - beeps
 

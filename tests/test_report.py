@@ -46,7 +46,7 @@ def test_a_sweeps_heat_map_holds_each_jobs_wer_and_an_evaluation_has_a_page_too(
     run("decode", "-m", *options, "fusion.lambda_a=0.1,0.01", "fusion.lambda_v=0.01,1,10", "out=sweep", cwd=tmp_path)
     wer = [f"{json.loads((tmp_path / f'sweep/{job}/results.json').read_text())['wer']:.1f}" for job in range(6)]
     page = read_page(tmp_path / "sweep")
-    assert cells(page.select_one(".heat")) == [["", "0.01", "1", "10"], ["0.01", *wer[3:]], ["0.1", *wer[:3]]]
+    assert cells(page.select_one(".heat")) == [["λa ╲ λv", "0.01", "1", "10"], ["0.01", *wer[3:]], ["0.1", *wer[:3]]]
     assert page.select_one(".best").text == min(wer, key=float) and len(set(wer)) > 2
 
     run("decode", *options, "fusion.lambda_a=0.1", "fusion.lambda_v=0.01", "out=one", cwd=tmp_path)

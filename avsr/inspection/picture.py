@@ -10,8 +10,10 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+from torch import Tensor
 from torchaudio.transforms import Spectrogram
 
+from avsr.hmm.tree import SILENCE
 from avsr.inspection.trace import Trace
 from avsr.media import SAMPLE_RATE
 from avsr.report.plots import COLOURS, STYLE
@@ -20,7 +22,7 @@ from avsr.scoring import right_words
 INCHES_A_SECOND, MIN_INCHES = 3.0, 10.0
 MOUTH_INCHES = 0.62
 RANGE = 65  # dB
-PHONEME_ROWS = 40
+PHONEME_ROWS, NOTABLE = 40, 0.5
 WRONG = "#c62828"
 Panel = tuple[str, float, Callable[[Axes, Trace], None]]  # its label, its height in inches, and what draws it
 
@@ -29,8 +31,8 @@ def draw(trace: Trace, title: str, said: Sequence[str] | None, kind: str) -> byt
     """A file of this `kind`, such as png. Words that were not `said` are marked."""
     panels: list[Panel] = [("Sound\n(kHz)", 1.5, _spectrogram)] * bool(trace.recording.sound)
     if trace.plausibility is not None:
-        rows = min(len(trace.phonemes), PHONEME_ROWS)
-        panels += [("Mouth", 0.45, _mouths), ("Plausibility\nby the lips", 0.2 + 0.095 * rows, _plausibilities)]
+        rows = len(_notable(trace.plausibility))
+        panels += [("Mouth", 0.38, _mouths), ("Plausibility\nby the lips", 0.3 + 0.115 * rows, _plausibilities)]
     panels += [("Reliability", 1.1, _weights)]
     panels += [("Conflict", 0.7, _conflict)] * (trace.conflict is not None)
     panels += [("Words", 0.36 * len(trace.words), partial(_words, said=said))]
@@ -80,18 +82,22 @@ def _mouths(axes: Axes, trace: Trace) -> None:
     axes.set(yticks=[], frame_on=False)
 
 
+def _notable(plausibility: Tensor) -> list[int]:
+    """The phonemes that are most often plausible, in the order in which they peak, and then silence."""
+    often = plausibility.where(plausibility > NOTABLE, 0).sum(0)
+    rows = [row for row in often.argsort(descending=True)[:PHONEME_ROWS].tolist() if often[row]]
+    share = plausibility / plausibility.sum(1, keepdim=True)
+    return sorted(rows, key=lambda row: (row == SILENCE, share[:, row].argmax()))
+
+
 def _plausibilities(axes: Axes, trace: Trace) -> None:
-    """Of the phonemes that matter most, in the order in which they peak."""
     assert trace.plausibility is not None
-    share = trace.plausibility / trace.plausibility.sum(1, keepdim=True)
-    shown = sorted(
-        share.amax(0).argsort(descending=True)[:PHONEME_ROWS].tolist(), key=lambda row: share[:, row].argmax()
-    )
+    shown = _notable(trace.plausibility)
     extent = (*_extent(trace), len(shown) - 0.5, -0.5)
     image = axes.imshow(
         trace.plausibility[:, shown].T, "Oranges", vmin=0, vmax=1, extent=extent, aspect="auto", interpolation="nearest"
     )
-    axes.set_yticks(range(len(shown)), [trace.phonemes[row] for row in shown], fontsize=6.5)
+    axes.set_yticks(range(len(shown)), [trace.phonemes[row] for row in shown], fontsize=7.5)
     axes.tick_params(left=False)
     axes.figure.colorbar(image, cax=axes.inset_axes((1.012, 0.3, 0.012, 0.4)), ticks=[0, 1])
 
@@ -122,7 +128,7 @@ def _words(axes: Axes, trace: Trace, said: Sequence[str] | None) -> None:
         colour = COLOURS.get(stream, COLOURS["auto"])
         for word, right in zip(transcript.timed_words, marks, strict=True):
             axes.barh(
-                row, word.end - word.start, 0.85, word.start, color=colour, alpha=0.16, edgecolor="white", linewidth=2
+                row, word.end - word.start, 0.85, word.start, color=(colour, 0.18), edgecolor="white", linewidth=2
             )
             look = {"color": "black"} if right else {"color": WRONG, "fontweight": "bold", "fontstyle": "italic"}
             axes.text((word.start + word.end) / 2, row, word.text, look, ha="center", va="center")

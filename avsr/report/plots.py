@@ -32,7 +32,7 @@ def error_plot(curves: ByMode) -> bytes:
     """WER against SNR with its intervals, as an SVG file. The square root spreads out the low rates."""
     others = iter(OTHER_COLOURS)
     with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(8.5, 4.4), layout="constrained")
+        figure = Figure(figsize=(9.5, 4.4), layout="constrained")
         axes = figure.subplots()
         places = _snr_axis(axes, {snr for curve in curves.values() for snr in curve})
         step = 0.007 * (max(places.values()) - min(places.values()))  # so that the intervals do not hide each other
@@ -47,6 +47,7 @@ def error_plot(curves: ByMode) -> bytes:
         top = max(1, *(result.wer_interval[1] for curve in curves.values() for result in curve.values()))
         axes.set_yscale("function", functions=(lambda wer: np.sqrt(np.abs(wer)), np.square))
         axes.set(yticks=WER_TICKS, ylim=(0, 1.08 * top), ylabel="Word error rate (%)", xlabel="SNR (dB)")
+        axes.invert_xaxis()  # as the tables run
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         if any(result.synthetic for curve in curves.values() for result in curve.values()):
             axes.set_title(SYNTHETIC_NOTE, fontsize="small")

@@ -174,7 +174,8 @@ export class Booth {
     $("prompt").textContent = script ? script.prompts[at] : "Say something that the model knows";
     $("cue").textContent = CUES[phase] ?? this.#idleCue();
 
-    $("record").lastElementChild.textContent = filming ? "Done" : own?.take ? "Record again" : "Record";
+    $("record").lastElementChild.textContent = filming ? "Done" : "Record";
+    $("redo").lastElementChild.textContent = shown === at ? "Redo" : "Redo last";
     $("skip").lastElementChild.textContent = own?.skipped ? "Unskip" : "Skip";
     $("record").disabled = !((idle && this.rig()) || phase === "speaking");
     $("replay").disabled = !take;
