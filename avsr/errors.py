@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 SHOWN = 10
+Item = TypeVar("Item")
 
 
 class AvsrError(Exception):
@@ -31,6 +33,11 @@ class Problems:
             if self._strict:
                 raise
             self.add(str(error))
+
+    def until_fault(self, items: Iterable[Item]) -> Iterator[Item]:
+        """So that what came before it can be used."""
+        with self.noted():
+            yield from items
 
     def refuse(self) -> None:
         if self.found:

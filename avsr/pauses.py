@@ -7,22 +7,24 @@ from itertools import pairwise
 import numpy as np
 
 from avsr.audio.activity import dead_frames, frame_powers, rising_frames
-from avsr.recording import Recording
+from avsr.audio.mfcc import HOP
+from avsr.recording import Gap, Recording
 from avsr.vision.speaker import STILL, articulation
 
 # In frames:
 SHORTEST, LONGEST = 800, 2000  # of a section that is cut off a longer recording
 PAUSE_WIDTHS = (21, 121)  # of a pause between phrases, and between sentences
 MARGIN = 150  # kept on each side of speech, so that a shorter pause than twice this splits nothing
-DEAD_END, DEAD_GAP = 25, 100  # digital silence that is cut out, since it would skew the features' means
+DEAD_END, DEAD_GAP = 25, 100  # of digital silence that is cut out or bridged, at an end and elsewhere
+TONE = 20  # of the quietest sound, with which a gap is bridged
 MOUTHING = 50  # of moving lips, that keep a stretch of digital silence in
 
 
 def spoken_pieces(blocks: Iterable[Recording]) -> Iterator[Recording]:
     """At least one piece of an utterance that is given in consecutive blocks. The last block may have an error."""
     held, continues = None, False
-    for held in _sections(blocks):
-        for piece in _spoken_parts(held) if held.sound or held.mouths else [held]:
+    for held, whole in _sections(blocks):
+        for piece in _spoken_parts(held, whole) if held.sound or held.mouths else [held]:
             yield replace(piece.without_silence(), continues=continues)
             continues = True
     if held and not continues:
@@ -37,18 +39,20 @@ def without_dead_ends(recording: Recording) -> Recording:
     return recording.part(live[0], live[-1] + 1)
 
 
-def _sections(blocks: Iterable[Recording]) -> Iterator[Recording]:
-    held = None
+def _sections(blocks: Iterable[Recording]) -> Iterator[tuple[Recording, bool]]:
+    """Each with whether it is the whole recording."""
+    held, whole = None, True
     for block in blocks:
         if block.error:
-            yield from filter(None, (held, block))
+            yield from ((section, False) for section in (held, block) if section)
             return
         held = held.followed_by(block) if held else block
         while (frames := len(held.times)) > LONGEST + MARGIN:
-            cut = _best_pause(held.part(0, LONGEST + MARGIN))
-            yield held.part(0, cut)
+            cut, whole = _best_pause(held.part(0, LONGEST + MARGIN)), False
+            yield held.part(0, cut), whole
             held = held.part(cut, frames)
-    yield from filter(None, [held])
+    if held:
+        yield held, whole
 
 
 def _best_pause(recording: Recording) -> int:
@@ -60,20 +64,42 @@ def _best_pause(recording: Recording) -> int:
     return SHORTEST + int(np.argmin(np.asarray(around)[SHORTEST:LONGEST]))
 
 
-def _spoken_parts(section: Recording) -> Iterator[Recording]:
+def _spoken_parts(section: Recording, whole: bool) -> Iterator[Recording]:
+    """In a `whole` recording, lips that move with never a rise in the sound mean a dead microphone, and no pause."""
     samples = section.samples.numpy()
     dead = dead_frames(samples)
     active, dead = rising_frames(samples, dead), _dead_stretches(dead)
     if _widened(active).all() and not dead.any():  # the usual case, and no need to look at the lips
         yield section
         return
-    moving = _articulation(section) > STILL
+    moving, cut, gaps = _articulation(section) > STILL, dead.copy(), []
+    if whole and not active.any() and moving.sum() >= MOUTHING and section.sound:
+        section = section.with_samples(np.zeros_like(samples))
     for first, last in _runs(dead):
-        dead[first:last] = moving[first:last].sum() < min(MOUTHING, len(dead) // 5 + 1)
+        mouthed = bool(moving[first:last].sum() >= min(MOUTHING, len(dead) // 5 + 1))
+        if mouthed or (first > 0 and last < len(dead) and last - first < 2 * MARGIN):
+            cut[first:last] = False
+            gaps.append(Gap(first, last, mouthed))
     active |= moving
-    for first, last in _runs(_widened(active) & ~dead):
+    for first, last in _runs(_widened(active) & ~cut):
         if active[first:last].any():
-            yield section.part(first, last)
+            own = [Gap(max(a, first) - first, min(b, last) - first, m) for a, b, m in gaps if a < last and b > first]
+            yield _bridged(section.part(first, last), own)
+
+
+def _bridged(piece: Recording, gaps: list[Gap]) -> Recording:
+    """With its gaps marked, and filled with its quietest sound, since zeros would skew the features' means."""
+    samples = piece.samples.numpy()
+    lost = np.zeros(len(samples), bool)
+    for gap in gaps:
+        lost[gap.first * HOP : gap.last * HOP] = True
+    if not (piece.sound and gaps):
+        return piece
+    if (rest := samples[~lost]).size < TONE * HOP:
+        return piece.with_samples(np.zeros_like(samples))
+    quietest = HOP * int(np.convolve(frame_powers(rest)[:-1], np.ones(TONE), "valid").argmin())
+    filled = np.where(lost, np.resize(rest[quietest : quietest + TONE * HOP], len(samples)), samples)
+    return replace(piece.with_samples(filled), gaps=tuple(gaps))
 
 
 def _dead_stretches(dead: np.ndarray) -> np.ndarray:

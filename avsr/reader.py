@@ -14,7 +14,7 @@ import torch
 from avsr.audio.bandwidth import bandwidth, narrowed
 from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
-from avsr.errors import AvsrError, printable
+from avsr.errors import AvsrError, Problems, printable
 from avsr.media import (
     MAX_SECONDS,
     MAX_UTTERANCE_SECONDS,
@@ -94,7 +94,8 @@ class Reader:
     def _blocks(self, utterance: Utterance) -> Iterator[Recording]:
         """Each has sound, if only silence. The file is read straight through, since not every kind can be sought in."""
         first, last = utterance.span or (0.0, math.inf)
-        sounds = _even_blocks(stream_sound(utterance.sound_path, utterance.span, MAX_SECONDS, utterance.channel), first)
+        damage, parts = Problems(), stream_sound(utterance.sound_path, utterance.span, MAX_SECONDS, utterance.channel)
+        sounds = _even_blocks(damage.until_fault(parts), first)
         frames = _FrameQueue(self._frames(utterance, MAX_SECONDS))
         try:
             streams = streams_of(utterance, MAX_SECONDS)
@@ -105,13 +106,17 @@ class Reader:
             with progress(None, utterance.id, total=round(max(end - first, 0)), unit="s", leave=False) as bar:
                 for start in count(first, BLOCK_SECONDS):
                     samples, stop = next(sounds, np.empty(0, np.float32)), min(start + BLOCK_SECONDS, last)
-                    mouths = self._mouths(utterance, ("block", start, stop), frames.between(start, stop))
+                    mouths = None
+                    with damage.noted():
+                        mouths = self._mouths(utterance, ("block", start, stop), frames.between(start, stop))
                     shown = math.ceil((mouths.times[-1] - start) * SAMPLE_RATE) if mouths and len(mouths.times) else 0
                     if not (len(samples) or shown or start < end):  # a header may give too short a length, or none
-                        return
+                        break
                     samples = np.pad(samples, (0, max(0, shown - len(samples))))
                     yield self._recording(utterance, Sound(samples, start), mouths)
                     bar.update(round(len(samples) / SAMPLE_RATE))
+            if damage.found:
+                raise AvsrError(next(iter(damage.found)))
         except (AvsrError, OSError) as error:
             yield _failed(utterance, error)
 

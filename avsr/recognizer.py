@@ -23,6 +23,7 @@ from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
 from avsr.model.vocabulary import revised_decoder
 from avsr.model.words import FoundWords
+from avsr.pauses import spoken_pieces
 from avsr.reader import Reader
 from avsr.settings import Beam, Fusion, Mode, NGramSettings
 from avsr.transcript import Transcript, joined
@@ -129,6 +130,9 @@ class Recognizer:
                         ("words", "Check the text") if language.whole_words else ("phonemes", "Give a lexicon=")
                     )
                     problem = f"The model has no {lacks} for {some_of(unsaid)} in {utterance.path}. {remedy}."
+                    plans[place] = Transcript(utterance.id, error=problem)
+                elif utterance.words and next(spoken_pieces([recordings[place]])).speechless:
+                    problem = f"{utterance.path} has only silence or steady noise to align. Check the recording."
                     plans[place] = Transcript(utterance.id, error=problem)
             for point, _, places, terms in self._groups(scores, plans):
                 found = aligner.align(terms, point, [batch[place].words for place in places])

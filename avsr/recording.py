@@ -1,7 +1,7 @@
 """An utterance's sound and mouths on one clock."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,14 @@ from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
 from avsr.media import FRAME_RATE, SAMPLE_RATE, Sound
 from avsr.vision.mouths import Mouths
+
+
+class Gap(NamedTuple):
+    """Frames whose sound was digital silence."""
+
+    first: int
+    last: int  # the one after it
+    mouthed: bool  # the lips move in it, so it is a dropout and no pause
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Recording:
     continues: bool = False  # it is not the utterance's first part
     speechless: bool = False  # nothing is said in the whole utterance, so nothing of it is kept
     bandwidth: int | None = None  # Hz, of the file's own sound
+    gaps: tuple[Gap, ...] = ()  # in a piece that is ready to decode
 
     @property
     def times(self) -> Tensor:

@@ -38,7 +38,8 @@ def test_every_problem_is_listed_in_one_pass(demo, tmp_path):
         "i,long.wav,one,train": "long.wav is longer than the limit",
         "j,other.mp4,zorblat,train": "'zorblat' (in j) has no pronunciation",
         "k,x.mp4,one,tran": "line 13: the split is 'tran'",
-        "l,y.mp4,one, two,train": "line 14: 5 cells",
+        'm,z.mp4,"one" two,train': "line 14: ',' expected",
+        "l,y.mp4,one, two,train": "line 15: 5 cells",
     }
     (tmp_path / "m.csv").write_text("\n".join(["id,path,text,split", *rows]))
     (tmp_path / "my.dict").write_text("one w a n\nseven s e v e n\n")
@@ -60,3 +61,11 @@ def test_one_recording_may_be_in_two_splits_but_none_of_its_speech(segments, ref
             (tmp_path / split / name).write_text(text)
     with pytest.raises(AvsrError, match="are the same recording") if refused else nullcontext():
         assert len(load_corpus(CorpusSettings(layout="kaldi", path=tmp_path)).utterances) == 2
+
+
+def test_a_video_in_two_splits_is_refused_though_the_sounds_differ(tmp_path):
+    for name in ("a.mp4", "a.wav"):
+        (tmp_path / name).write_text(name)
+    (tmp_path / "m.csv").write_text("id,path,audio,split,text\nx,a.mp4,,train,hi\ny,a.mp4,a.wav,test,hi\n")
+    with pytest.raises(AvsrError, match="are the same recording"):
+        load_corpus(CorpusSettings(layout="manifest", path=tmp_path / "m.csv"))

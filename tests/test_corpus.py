@@ -78,6 +78,7 @@ def test_manifests_as_people_save_them(text, tmp_path):
         (b"path,text,split\na.wav,hi,train\n./a.wav,hi,test", "line 3: .* already on line 2"),
         (b"path,text,id\na.wav,hi,x\nb.wav,hi,x", "line 3: the id 'x' is already on line 2"),
         (b"path,text\na.wav,caf\xe9", "line 2: this is not UTF-8"),
+        (b'path,text\na.wav,"hi\nb.wav,there"\n', "line 2: a cell runs on"),
         (b"path,text\n", "lists no recordings"),
     ],
 )

@@ -17,7 +17,7 @@ def read_json(path):
 
 
 def test_one_file_prints_its_words_whatever_its_name(demo, tmp_path):
-    name = "l'été, clip (1).mp4"
+    name = "~l'été, ${clip} (1).mp4"
     shutil.copy(demo.clips[0], tmp_path / name)
     assert (
         run("decode", f"model={demo.model}", f"input={name}", cwd=tmp_path).stdout == demo.texts[demo.clips[0]] + "\n"

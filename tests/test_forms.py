@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import run
+from helpers import run, write_wav
 
 from avsr import Recognizer
 from avsr.audio.noise import Babble
@@ -90,7 +90,8 @@ def test_a_long_recording_scores_as_its_clips_do_with_times_from_its_start(recog
     assert errors([said], [transcript]) <= errors(order, parts) + 1
     starts = [3 * place + word.start for place, part in enumerate(parts) for word in part.timed_words]
     assert [word.start for word in transcript.timed_words] == pytest.approx(starts, abs=0.15)
-    assert errors([said], recognizer.transcribe(whole, "video")) <= 0.25 * len(said.words)
+    seen = errors(order, recognizer.transcribe([utterance.path for utterance in order], "video"))
+    assert errors([said], recognizer.transcribe(whole, "video")) <= seen + 6  # the words of one false sentence
 
 
 def test_mpg_files_joined_byte_for_byte_play_one_after_another(recognizer, data, tmp_path):
@@ -122,6 +123,22 @@ def test_silence_and_steady_noise_give_no_words(grammar, grid_run, clips, tmp_pa
     recognizer = Recognizer.load(grid_run / "model", grammar=grammar)
     for mode in ("auto", "audio", "video", "stack"):
         assert [(t.text, t.error) for t in recognizer.transcribe(files, mode)] == [("", None)] * len(files)
+
+
+def test_the_lips_stand_in_for_a_dead_microphone_and_for_a_dropout(recognizer, spoken, tmp_path):
+    whole, hiss = [Clip.read(u.path) for u in spoken], np.random.default_rng(0).normal(0, 1e-4, (1, 3 * RATE))
+    seen = errors(spoken, recognizer.transcribe([u.path for u in spoken], "video"))
+    dead = decoded(recognizer, [replace(clip, samples=hiss) for clip in whole], tmp_path / "dead")
+    assert {t.missing for t in dead} == {"audio"} and errors(spoken, dead) <= seen + 2
+    for clip in whole:
+        clip.samples[:, int(0.8 * RATE) : int(1.9 * RATE)] = 0
+    assert errors(spoken, decoded(recognizer, whole, tmp_path / "dropout")) <= seen + 2
+
+
+def test_digital_silence_inside_a_sentence_does_not_make_two_of_it(recognizer, spoken, tmp_path):
+    (before,), samples = recognizer.transcribe(spoken[1].path, "audio"), Clip.read(spoken[1].path).samples[0] / 2
+    parted = np.insert(samples, round(before.timed_words[4].start * RATE), np.zeros(round(1.2 * RATE)))
+    assert recognizer.transcribe(write_wav(tmp_path / "a.wav", parted))[0].words == before.words
 
 
 def test_a_manifest_names_the_sound_that_is_in_another_file(grid_run, spoken, tmp_path):

@@ -52,7 +52,7 @@ def test_lhotse_cuts_give_the_samples_that_lhotse_loads(trimmed, talk, tmp_path)
     recordings, supervisions, meant = talk
     cuts = CutSet.from_manifests(recordings, supervisions)
     own = cuts.trim_to_supervisions(keep_overlapping=False).to_eager()
-    (own if trimmed else cuts).to_file(tmp_path / "cuts_dev.jsonl.gz")
+    (own if trimmed else cuts).to_file(tmp_path / "my_recordings_cuts_dev.jsonl.gz")
     assert read_lhotse(tmp_path, "en").utterances == meant
     for utterance, cut in zip(meant, own, strict=True):
         assert np.array_equal(

@@ -10,6 +10,7 @@ from avsr import AvsrError, Recognizer
 from avsr.corpus import Utterance
 from avsr.media import read_sound
 from avsr.scoring import count_edits
+from benchmarks.clips import Clip
 
 
 @pytest.fixture(scope="module")
@@ -53,4 +54,19 @@ def test_a_long_file_is_read_as_its_pieces_are_asked_for(recognizer, sounds, tmp
     next(batches)
     os.truncate(path, path.stat().st_size // 2)
     pieces = [piece for batch in batches for piece in batch]
+    assert "cut short" in pieces.pop().error
     assert pieces[-1].sound.end == pytest.approx(300, abs=1) and max(len(piece.times) for piece in pieces) <= 2150
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac"])
+def test_a_file_that_is_cut_short_is_named_and_keeps_its_words_so_far(suffix, recognizer, sounds, tmp_path):
+    samples, codec = np.resize(np.concatenate(sounds), (1, 60 * 16000)), {".wav": "pcm_s16le", ".flac": "flac"}[suffix]
+    path, _ = Clip([], np.empty(0), samples, suffix=suffix, audio_codec=codec).write(tmp_path / "a")
+    os.truncate(path, path.stat().st_size * 2 // 3)
+    (transcript,) = recognizer.transcribe(path, keep_going=True)
+    assert "is cut short" in transcript.error and transcript.timed_words[-1].end == pytest.approx(40, abs=2)
+
+
+def test_steady_noise_is_not_aligned(recognizer, tmp_path):
+    with pytest.raises(AvsrError, match=r"hum\.wav has only silence or steady noise"):
+        recognizer.align(write_wav(tmp_path / "hum.wav", np.sin(np.arange(48000) / 51) / 4), "one two")

@@ -1,3 +1,5 @@
+from itertools import product
+
 import av
 import numpy as np
 import pytest
@@ -45,14 +47,15 @@ def test_a_missing_stream_is_no_error(tmp_path):
     assert (probe(video), read_sound(video)) == (Streams(audio=False, video=True), None)
 
 
-def test_a_rotated_video_is_shown_upright(tmp_path):
+@pytest.mark.parametrize(("degrees", "mirrored"), list(product([0, 90, 180, -90], [False, True])))
+def test_a_turned_or_mirrored_video_is_shown_as_it_was_meant(degrees, mirrored, tmp_path):
     upright = np.zeros((32, 64), np.uint8)
     upright[:16, :32] = 255
+    stored = np.rot90(upright[:, ::-1] if mirrored else upright, -degrees // 90).copy()
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
-        stream = container.add_stream("mpeg4", 25, width=32, height=64)
-        stream.set_display_rotation(90)  # anticlockwise
-        frame = av.VideoFrame.from_ndarray(np.rot90(upright, -1).copy(), "gray")
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+        stream = container.add_stream("mpeg4", 25, width=stored.shape[1], height=stored.shape[0])
+        stream.set_display_rotation(degrees, hflip=mirrored)  # anticlockwise, and then mirrored
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(stored, "gray")), *stream.encode(None)])
     (frame,) = read_frames(tmp_path / "a.mp4")
     assert np.array_equal(frame.grey() > 128, upright > 128)
 

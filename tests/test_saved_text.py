@@ -72,6 +72,7 @@ def lexicon(chance):
         ],
         [f"{spelling} 0.{rank} {way}" for spelling, rank, way in entries],
         [f"{spelling}\t{way} " for spelling, _, way in entries],
+        as_table(chance, [("Word", "Rank", "IPA", "Notes"), *((*entry, "check this") for entry in entries)]),
         as_table(chance, [("Word", "Pronunciation")] * chance.randrange(2) + [entry[::2] for entry in entries]),
     ]
     return chance.choice(styles), meant

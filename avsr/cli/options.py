@@ -1,6 +1,7 @@
 """From a command line, through Hydra, to checked settings."""
 
 import difflib
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from avsr.cli.console import plain_errors, show_notes
@@ -71,10 +73,12 @@ def sweep_job_folder() -> Path | None:
 
 
 def parse_settings(config: DictConfig, schema: type[Settings]) -> Settings:
-    if missing := sorted(OmegaConf.missing_keys(config)):
-        raise AvsrError(f"{missing[0]}= is required. Add it to the command.")
     try:
+        if missing := sorted(OmegaConf.missing_keys(config)):
+            raise AvsrError(f"{missing[0]}= is required. Add it to the command.")
         return schema.model_validate(OmegaConf.to_container(config, resolve=True))
+    except OmegaConfBaseException as error:
+        raise AvsrError(f"{error.full_key}= cannot be resolved: {str(error).splitlines()[0]}.") from None
     except ValidationError as error:
         problem = error.errors()[0]
         name = ".".join(part for part in problem["loc"] if isinstance(part, str) and part.isidentifier())
@@ -92,12 +96,13 @@ def _quote_path(argument: str, sweeping: bool) -> str:
     if (
         key.lstrip("+") not in PATHS
         or value in ("", "null", "true", "false")
-        or "${" in value
         or re.fullmatch(r"""(['"]).*\1""", value)
     ):
         return argument
+    if "${" in value and not Path(value).exists():
+        return argument
     values = value.split(",") if sweeping and key != "out" and not Path(value).exists() else [value]
-    paths = (str(Path(path).expanduser()) for path in values)
+    paths = (os.path.expanduser(path).replace("${", r"\${") for path in values)  # noqa: PTH111, since ~x may be a file
     return f"{key}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
 
 

@@ -54,9 +54,11 @@ def write_formats(
         write_whole(out / KALDI_FILE, formats.kaldi_text(transcripts))
     for kind in SUFFIXES.keys() & wanted:
         for utterance, transcript in zip(utterances, transcripts, strict=True):
+            file = out / kind / f"{_file_name(utterance.id)}{SUFFIXES[kind]}"
             if transcript.words or not transcript.error:
-                file = out / kind / f"{_file_name(utterance.id)}{SUFFIXES[kind]}"
                 write_whole(file, formatted(kind, [utterance], [transcript]))
+            else:
+                file.unlink(missing_ok=True)  # an earlier decoding's would pass for this one's
 
 
 def report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcript], bandwidth: int | None) -> None:

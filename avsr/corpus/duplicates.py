@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from avsr.corpus.utterance import Span, Utterance
@@ -30,6 +31,8 @@ def with_own_ids(utterances: Iterable[Utterance], problems: Problems) -> list[Ut
 
 def find_leaks(utterances: Sequence[Utterance], problems: Problems) -> None:
     """By content, so that a link or a copy is found too. Only files that may be the same are read."""
+    if any(utterance.audio for utterance in utterances):  # then the videos are other files
+        find_leaks([replace(utterance, audio=None) for utterance in utterances], problems)
     groups: Iterable[Sequence[Utterance]] = [utterances]
     for key in (os.path.getsize, _middle, digest):
         groups = [alike for group in groups for alike in _alike(group, key) if len({u.split for u in alike}) > 1]

@@ -84,7 +84,7 @@ def _split(file: Path) -> Split | None:
 
 def _supervisions(file: Path, problems: Problems) -> Iterator[tuple[str, _Supervision, _Recording, float]]:
     """Each with its place in the file, its recording, and the time that its start counts from."""
-    if "supervisions" not in file.name and "recordings" not in file.name:
+    if "cuts" in re.findall("[a-z]+", file.name) or not re.search("supervisions|recordings", file.name):
         for where, cut in _entries(file, _Cut, problems):
             yield from ((where, supervision, cut.recording, cut.start) for supervision in cut.supervisions)
         return

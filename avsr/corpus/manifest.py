@@ -50,8 +50,10 @@ def _utterance(row: dict[str, str], folder: Path, language: LanguageCode, where:
 def _rows(file: Path, problems: Problems) -> Iterator[tuple[int, dict[str, str]]]:
     lines = read_text(file).split("\n")
     skipped, delimiter = _find_header(file, lines)
-    rows = _cells(file, [""] * skipped + lines[skipped:], delimiter)
-    header = [name.lower() for name in next(rows)[1]]
+    rows = _cells(file, [""] * skipped + lines[skipped:], delimiter, problems)
+    header = [name.lower() for name in next(rows, (0, []))[1]]
+    if not {"path", "text"} <= set(header):
+        raise AvsrError(f"{file}, line {skipped + 1}: the header cannot be read. Check its quotation marks.")
     if twice := [name for name in COLUMNS if header.count(name) > 1]:
         raise AvsrError(f"{file} has two columns named '{twice[0]}'. Rename one.")
 
@@ -75,14 +77,14 @@ def _find_header(file: Path, lines: list[str]) -> tuple[int, str]:
             cells = {cell.strip().strip('"') for cell in line.lower().split(delimiter)}
             if {"path", "text"} <= cells:
                 return skipped, delimiter
-        if MEDIA_SUFFIXES.intersection(re.findall(r"\.\w+", line.lower())):
+        if _names_media(line):
             break
     raise AvsrError(
         f"{file} needs a header row above its recordings that names the columns 'path' and 'text'. Add one."
     )
 
 
-def _cells(file: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _cells(file: Path, lines: list[str], delimiter: str, problems: Problems) -> Iterator[tuple[int, list[str]]]:
     # Tab-separated transcripts often hold stray quotation marks, which must not swallow the following rows.
     tabs = delimiter == "\t"
     reader = csv.reader(
@@ -92,10 +94,20 @@ def _cells(file: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, 
         skipinitialspace=not tabs,
         strict=True,
     )
-    try:
-        for raw in reader:
-            cells = [cell.strip().strip('"') for cell in raw]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise AvsrError(f"{file}, line {reader.line_num}: {error}. Check its quotation marks.") from error
+    while True:
+        first = reader.line_num + 1
+        try:
+            cells = [cell.strip().strip('"') for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            problems.add(f"{file}, line {first}: {error}. Check its quotation marks.")
+            continue
+        if any("\n" in cell and _names_media(cell) for cell in cells):
+            problems.add(f"{file}, line {first}: a cell runs on over other rows. Check its quotation marks.")
+        elif any(cells):
+            yield reader.line_num, cells
+
+
+def _names_media(text: str) -> bool:
+    return not MEDIA_SUFFIXES.isdisjoint(re.findall(r"\.\w+", text.lower()))

@@ -10,7 +10,7 @@ import numpy as np
 
 from avsr.arcs import NO_WORD, Arcs
 
-AGAIN = -10.0  # the log weight of one more sentence, without which noise in a pause is taken for one
+AGAIN = -25.0  # the log weight of one more sentence, without which noise in a pause is taken for one
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from avsr.errors import AvsrError, some_of
+from avsr.errors import AvsrError, Problems, some_of
 from avsr.files import read_text
 from avsr.language import french
 from avsr.language.text import fold, split_words
@@ -22,8 +22,8 @@ _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _STRESS = re.compile(r"\b(A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]\b")
 _IPA_STRESS = re.compile(r"[ˈˌ]|(?<!\S)\.(?!\S)")
 _PROBABILITIES = re.compile(r"^((\d+\.\d*|[01]|\d(\.\d+)?e-\d+)\s+)+")
-_HEADER = re.compile(
-    r"\w+\s+(pronunciation|prononciation|phone(me)?|phonème|transcription|arpabet|ipa)s?", re.IGNORECASE
+_HEADING = re.compile(
+    r" *(pronunciation|prononciation|phone(me)?|phonème|transcription|arpabet|ipa)s? *", re.IGNORECASE
 )
 log = logging.getLogger(__name__)
 
@@ -53,9 +53,11 @@ def parse_lexicon(text: str, name: str, language: LanguageCode = "en", ignored: 
     """
     own: Lexicon = {}
     borrowed: Lexicon = {}
+    problems = Problems()
     for number, fields in _entries(text):
         if len(fields) == 1:
-            raise AvsrError(f"{name}, line {number}: '{fields[0]}' has no phonemes. Write them after it, with spaces.")
+            problems.add(f"{name}, line {number}: '{fields[0]}' has no phonemes. Write them after it, with spaces.")
+            continue
         word, way = fold(_VARIANT.sub("", fields[0].strip())), _parse_way(fields[1].strip(), language)
         words = (word,) if word.isascii() and word.isalpha() and language != "fr" else split_words(word, language)
         if len(words) > 1 and ignored is not None:
@@ -63,6 +65,8 @@ def parse_lexicon(text: str, name: str, language: LanguageCode = "en", ignored: 
         elif len(words) == 1 and way:
             ways = (own if words[0] == word else borrowed).setdefault(words[0], [])
             ways += [way] * (way not in ways)
+    if problems.found:
+        raise AvsrError(some_of(problems.found, "\n", limit=100))
     return borrowed | own
 
 
@@ -73,12 +77,22 @@ def _entries(text: str) -> Iterator[tuple[int, list[str]]]:
     # Either may also be in a word or a phoneme, but not on nearly every line.
     delimiters = (mark for mark in ",;" if sum(mark in line[1:] for _, line in lines[:1000]) > 0.8 * len(lines[:1000]))
     delimiter = next(delimiters, None)
+    column = None  # of the phonemes, where a header names it
     for place, (number, line) in enumerate(lines):
         if delimiter or (line.startswith('"') and '"\t' in line):
             cells = next(csv.reader([line], delimiter=delimiter or "\t", skipinitialspace=True))
             line = "\t".join(cells).strip()
-        if place or not _HEADER.fullmatch(line):
-            yield number, line.split("\t" if "\t" in line else None, maxsplit=1)
+        if (
+            not place
+            and (named := [at for at, cell in enumerate(line.split("\t")) if _HEADING.fullmatch(cell)])
+            and named[0]
+        ):
+            column = named[0]
+        elif column and "\t" in line:
+            cells = line.split("\t")
+            yield number, [cells[0], *filter(str.strip, cells[column : column + 1])]
+        elif place or not _HEADING.fullmatch(line.split(maxsplit=1)[-1]) or " " not in line:
+            yield number, line.split("\t" if "\t" in line else None, maxsplit=1) or [line]
 
 
 def _parse_way(text: str, language: LanguageCode) -> Way:

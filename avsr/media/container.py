@@ -2,6 +2,7 @@
 
 import logging
 import math
+import struct
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ MAX_PIXELS = 4096 * 4096  # in a frame
 RUN_UP = 0.5  # seconds decoded on each side of a span, for the codec and the resampler to settle
 RESTART = 0.5  # seconds by which a clock must go back to have started again
 SHORTFALL = 1.0  # seconds that a stream may lack of the length that its header gives
+UNKNOWN_SIZE = 0x7FFF0000  # or more: what a program declares when it writes RIFF to a pipe
 MAX_DAMAGE = 0.1  # of a stream's packets
 # These name other files or URLs, which we should neither open nor cache by the list's content.
 PLAYLISTS = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sdp", "vobsub"}
@@ -122,7 +124,7 @@ def _timed_frames(container: InputContainer, stream: Any, sought: bool = False) 
         return
     if damaged > max(1, MAX_DAMAGE * packets):
         raise AvsrError(f"{container.name} is damaged in {damaged} of {packets} {stream.type} packets. Copy it again.")
-    if reached < (promised := _promised_end(container, stream)) - SHORTFALL:
+    if reached < (promised := _promised_end(container, stream, reached)) - SHORTFALL:
         raise AvsrError(
             f"{container.name} is cut short: its {stream.type} ends after {reached:.1f} of {promised:.1f} seconds. "
             "Copy it again."
@@ -131,8 +133,12 @@ def _timed_frames(container: InputContainer, stream: Any, sought: bool = False) 
         log.warning("%s: %d damaged %s packets were passed over.", container.name, damaged, stream.type)
 
 
-def _promised_end(container: InputContainer, stream: Any) -> float:
+def _promised_end(container: InputContainer, stream: Any, reached: float) -> float:
     """Zero where the header only guesses."""
+    if container.format.name in ("wav", "avi"):  # FFmpeg goes by the size that it finds, so read the one declared
+        with Path(container.name).open("rb") as file:
+            kind, declared = struct.unpack("<4sI", file.read(8))
+        return reached * declared / container.size if kind == b"RIFF" and declared < UNKNOWN_SIZE else 0.0
     if container.format.name.startswith(("mov", "flac")):
         return float((stream.duration or 0) * stream.time_base)
     with suppress(ValueError):

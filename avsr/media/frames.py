@@ -1,6 +1,7 @@
 """A file's pictures, as a player would show them."""
 
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -34,6 +35,7 @@ class Frame:
     time: float  # seconds
     picture: av.VideoFrame
     pixel_aspect: float
+    turn: tuple[int, int, int, int]  # the display matrix, which takes x and y to a·x + c·y and b·x + d·y
     converters: dict[str, VideoReformatter]  # shared by a file's frames, since making one costs more than using it
 
     def grey(self) -> np.ndarray:
@@ -48,7 +50,9 @@ class Frame:
     def _convert(self, pixels: str, scale: float) -> np.ndarray:
         width, height = round(self.picture.width * self.pixel_aspect * scale), round(self.picture.height * scale)
         converted = self.converters[pixels].reformat(self.picture, width, height, pixels, threads=1)
-        return np.rot90(converted.to_ndarray(), round(self.picture.rotation / 90))
+        (a, b, c, d), stored = self.turn, converted.to_ndarray()
+        shown, across, down = (stored, a, d) if abs(a) >= abs(b) else (stored.swapaxes(0, 1), c, b)
+        return shown[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
 
 def read_frames(
@@ -75,7 +79,7 @@ def _whole_frames(path: Path, span: Span | None, max_seconds: float) -> Iterator
         pixel_aspect = float(stream.sample_aspect_ratio or 1)
         period = 1 / float(stream.guessed_rate or 25)
         converters = {"gray": VideoReformatter(), "rgb24": VideoReformatter()}
-        time = None
+        time, turns = None, {}
         for stamp, picture in decode(container, stream, first - period):
             # Raw streams carry no timestamps, and AVI's can repeat or run backwards.
             if stamp is not None and (time is None or stamp > time):
@@ -87,7 +91,15 @@ def _whole_frames(path: Path, span: Span | None, max_seconds: float) -> Iterator
             check_duration(path, time - first - RUN_UP * bool(span), max_seconds)
             check_size(path, picture.width * pixel_aspect, picture.height)
             if time >= first - period:
-                yield Frame(time, picture, pixel_aspect, converters)
+                if picture.rotation not in turns:
+                    turns[picture.rotation] = _display_matrix(picture)
+                yield Frame(time, picture, pixel_aspect, turns[picture.rotation], converters)
+
+
+def _display_matrix(picture: av.VideoFrame) -> tuple[int, int, int, int]:
+    """It may mirror too, which the angle alone does not tell."""
+    matrix = picture.side_data.get("DISPLAYMATRIX")
+    return struct.unpack_from("2i4x2i", bytes(matrix)) if matrix else (1, 0, 0, 1)
 
 
 def _split_fields(frames: Iterator[Frame]) -> Iterator[Frame]:

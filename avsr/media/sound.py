@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from avsr.corpus.utterance import Span
-from avsr.errors import AvsrError
+from avsr.errors import AvsrError, Problems
 from avsr.media.container import MAX_UTTERANCE_SECONDS, RUN_UP, check_duration, decode, open_media
 
 SAMPLE_RATE = 16_000
@@ -46,13 +46,15 @@ def stream_sound(path: Path, span: Span | None, max_seconds: float, channel: int
             return
         if not (stream := container.streams.audio[0]).cctx:
             raise AvsrError(f"{path} has audio in a codec that FFmpeg cannot decode. Export it again.")
-        kept = 0
-        for start, channels in _resampled(decode(container, stream, first - RUN_UP), first - RUN_UP, last + RUN_UP):
+        kept, damage = 0, Problems()
+        frames = damage.until_fault(decode(container, stream, first - RUN_UP))
+        for start, channels in _resampled(frames, first - RUN_UP, last + RUN_UP):
             begin, end = (round(np.clip((time - start) * SAMPLE_RATE, 0, len(channels))) for time in (first, last))
             kept += end - begin
             check_duration(path, kept / SAMPLE_RATE, max_seconds)
             if begin < end:
                 yield Sound(_mono(channels[begin:end], channel, path), start + begin / SAMPLE_RATE)
+    damage.refuse()
     if span and not kept:
         raise AvsrError(f"{path} ends before its segment at {span.start:g} seconds starts. Mend the times.")
 

@@ -72,7 +72,7 @@ class Decoder:
         if self.language.grammar.weighted:
             return self
         decoder = self._variant("repeating")
-        decoder.balances = self.balances
+        decoder.balances = True  # so that the cost of one more sentence means the same at any weights
         return decoder
 
     def _variant(self, kind: Literal["free", "repeating"]) -> "Decoder":

@@ -12,6 +12,7 @@ from avsr.audio.noise import contrast, local_contrast
 from avsr.errors import printable
 from avsr.evidence import Discounting, PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
+from avsr.hmm.tree import SILENCE
 from avsr.model.arbiter import Arbiter
 from avsr.model.decoder import Decoder, Terms
 from avsr.model.lips import VISUAL_STREAMS, LipMixtures, LipReader
@@ -90,7 +91,7 @@ class Model(nn.Module):
         """Whatever `modes` need, and the audio's scores in any case: they serve a file that shows no face."""
         sounds = [recording.samples for recording in recordings]
         features = self.front_end(sounds)
-        streams = {"audio": self.audio(features)}
+        streams = {"audio": self._across_gaps(self.audio(features), recordings)}
         spans = Spans(torch.tensor([len(recording.times) for recording in recordings]), self.device)
         lags = torch.zeros_like(spans.lengths)
         if self.lips and self.stack and self.framing(modes):
@@ -101,11 +102,21 @@ class Model(nn.Module):
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
                 seen = _in_step(streams, spans, lags)
-                streams["stack"] = self.stack(self.lips.stacked(features, seen["components"]))
+                stacked = self.stack(self.lips.stacked(features, seen["components"]))
+                streams["stack"] = self._across_gaps(stacked, recordings)
                 if isinstance(self.lips, LipMixtures):  # these Gaussians have met no frame without a face
                     streams["stack"] = streams["stack"].where(seen["face"][:, None] > 0, streams["audio"])
         facts = zip(recordings, lags.tolist(), spreads(streams["audio"], spans.lengths).tolist(), strict=True)
         return Scores([_describe(*row) for row in facts], streams)
+
+    def _across_gaps(self, scores: Tensor, recordings: Sequence[Recording]) -> Tensor:
+        """A dropout says nothing, and leaves the words to the lips. Any other gap says silence."""
+        if any(recording.gaps for recording in recordings):
+            for own, recording in zip(scores.split([len(r.times) for r in recordings]), recordings, strict=True):
+                best, usual = own.amax(1).mean(), own.mean()
+                for first, last, mouthed in recording.gaps:
+                    own[first:last] = best.where((self.phoneme_of_state == SILENCE) | mouthed, usual)
+        return scores
 
     def evidence(self, scores: Scores, mode: Mode) -> Evidence:
         makeup, streams = MODES[mode], scores.streams
