@@ -17,6 +17,7 @@ from avsr.recorder.prompts import prompt_sets
 from avsr.recorder.quality import is_frontal
 from avsr.recorder.server import make_app
 from avsr.recorder.store import Store
+from avsr.recorder.timing import find_speech
 from avsr.settings import CorpusSettings
 from avsr.vision.face import Face
 
@@ -98,6 +99,38 @@ def test_a_real_face_passes_unless_it_is_tilted(client, data, tmp_path):
     assert client.post(PROMPT, data=capture(tmp_path, pictures=pictures)).json["take"]["warnings"] == []
     tilted = [np.array(Image.fromarray(picture).rotate(30)) for picture in pictures]
     assert "turned away" in client.post(PROMPT, data=capture(tmp_path, pictures=tilted)).json["take"]["warnings"][0]
+
+
+def test_a_slow_or_frozen_camera_is_named(client, data, tmp_path):
+    pictures = read_pictures(data / "grid/s1/bbaf2n.mp4")
+    for repeats, rate in ((5, 5), (125, 0)):
+        take = client.post(PROMPT, data=capture(tmp_path, pictures=[pictures[n // repeats] for n in range(125)])).json[
+            "take"
+        ]
+        assert take["frame_rate"] == pytest.approx(rate, abs=3) and "too few for the lips" in take["warnings"][0]
+
+
+def test_a_cough_hides_no_speech_and_a_breath_is_none(data):
+    chance, sentence = np.random.default_rng(0), read_sound(data / "grid/s1/bbaf2n.mp4").samples[14000:35000]
+    quiet, burst = chance.normal(0, 3e-4, 6 * RATE), np.pad(chance.normal(0, 1, 2400), (RATE, 5 * RATE - 2400))
+    speech = np.pad(sentence / sentence.std() / 100, (3 * RATE, 3 * RATE - len(sentence)))
+    assert find_speech(quiet + speech + burst / 4) == pytest.approx((1, 4.25), abs=0.12)
+    assert find_speech(quiet + 10 * speech + burst / 200) == pytest.approx((3.05, 4.25), abs=0.12)
+    assert find_speech(quiet * (np.arange(6 * RATE) > RATE)) is None
+
+
+def test_changed_or_unrelated_microphones_are_named(client, tmp_path):
+    client.post(PROMPT, data=capture(tmp_path))
+    take = client.post(PROMPT, data=capture(tmp_path, [(0, 1, 1e-3), (0, 0, 0.02), (0.4, 1, 1e-3)])).json["take"]
+    assert [(m["matched"], round(m["offset"], 3)) for m in take["microphones"]] == [(True, 0), (False, 0), (True, 0.4)]
+    assert "not the microphones of the last" in take["warnings"][1] and "2 did not hear" in take["warnings"][2]
+
+
+def test_a_page_of_another_corpus_cannot_write_to_this_one(client, root, tmp_path):
+    assert client.post(f"{PROMPT}?of=another", data=capture(tmp_path)).status_code == 409
+    assert not list(root.rglob("take.json"))
+    (subject,) = client.get("/studio").json["subjects"]
+    assert client.post(f"{PROMPT}?of={subject['identity']}", data=capture(tmp_path)).status_code == 200
 
 
 @pytest.mark.parametrize(("yaw", "frontal"), [(0, True), (15, True), (-35, False), (50, False)])
@@ -194,6 +227,6 @@ def test_a_released_corpus_still_opens_whole(version, tmp_path):
     assert {u.id: [" ".join(u.words), str(u.audio.relative_to(root))] for u in utterances} == expected
     assert all(read_sound(u.audio) and next(read_frames(u.path)) for u in utterances)
     client = make_app(Store(root, SETS), "", None).test_client()
-    assert client.get("/studio").json["subjects"] == [{"number": 1, "name": "Zoé"}]
+    assert [(one["number"], one["name"]) for one in client.get("/studio").json["subjects"]] == [(1, "Zoé")]
     progress = client.post("/subjects/1/digits").json["progress"]
     assert [(one["attempt"], one["skipped"]) for one in progress[:3]] == [(2, False), (None, True), (None, False)]

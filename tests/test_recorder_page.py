@@ -144,12 +144,15 @@ def test_takes_are_recorded_by_keyboard_and_read_as_a_corpus(grid_devices, grid_
             page.keyboard.press("ArrowRight")
         expect(page.locator("#prompt")).to_have_text(f"<b>{SENTENCE}</b>")
         say(page)
-        expect(page.locator("#verdict.sound")).to_contain_text(f"Saved: <b>{SENTENCE}")
+        expect(page.locator("#verdict")).to_contain_text(f"Saved: <b>{SENTENCE}")
+        expect(page.locator("#face")).to_contain_text("found in 100% of the speech, and frontal in 100%")
         page.keyboard.press("p")
         expect(page.locator("#player")).to_have_js_property("ended", True)
         say(page, "r")
+        if "bin" in page.locator("#prompt").inner_text():  # the two fake microphones may be far out of step
+            page.keyboard.press("ArrowLeft" if page.locator("#back").is_enabled() else "ArrowRight")
         page.keyboard.press("s")
-        expect(page.locator("#verdict")).to_be_hidden()
+        expect(page.locator("#progress")).to_have_attribute("value", "2")
 
         page.get_by_role("button", name="Try it").click()
         say(page)
@@ -211,11 +214,17 @@ def test_a_server_that_goes_away_is_named_and_no_take_is_lost(tmp_path):
         page.keyboard.press("Enter")
         expect(page.locator("#count")).to_have_text("2 saved")
         page.reload()
-        expect(page.get_by_label("Subject")).to_have_value("1")
+        page.get_by_label("Subject").select_option(label="Ana")
         page.locator("#set").select_option("free")
         page.get_by_role("button", name="Begin").click()
         expect(page.locator("#place")).to_contain_text("2 of")
         expect(page.locator("#cue")).to_have_text("Type what was said.")
+
+        page.keyboard.press("Space")
+        expect(page.locator("#cue")).to_contain_text("Speak now")
+        page.evaluate("document.getElementById('preview').srcObject.getVideoTracks()[0].onended()")
+        expect(page.locator("#booth")).to_have_attribute("data-phase", "idle")
+        expect(page.get_by_role("alert")).to_contain_text("The camera or a microphone went away")
 
 
 def test_denied_permission_and_no_camera_get_plain_messages(tmp_path):

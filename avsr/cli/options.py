@@ -93,11 +93,7 @@ def _quote_path(argument: str, sweeping: bool) -> str:
     key, _, value = argument.partition("=")
     if key == "text":  # all of it is what was said, whatever it would mean to Hydra
         return f"text={QuotedString(value.replace('${', '$ {'), Quote.single).with_quotes()}"
-    if (
-        key.lstrip("+") not in PATHS
-        or value in ("", "null", "true", "false")
-        or re.fullmatch(r"""(['"]).*\1""", value)
-    ):
+    if key.lstrip("+") not in PATHS or value in ("", "null", "true", "false") or re.fullmatch(r"""(['"]).*\1""", value):
         return argument
     if "${" in value and not Path(value).exists():
         return argument

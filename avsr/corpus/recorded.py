@@ -21,6 +21,7 @@ Saved = TypeVar("Saved", bound=Record)
 class Microphone(Record):
     label: str
     offset: float  # seconds by which its capture began after the camera's; its file has been moved by that much
+    matched: bool  # its sound gave that offset, and not just the browser's clock
     level: float  # of the speech, in dB of full scale
     clipped: float  # the share of the speech's samples
     snr: float  # dB
@@ -36,6 +37,7 @@ class Take(Record):
     microphones: tuple[Microphone, ...]
     face: float  # the share of the sampled frames that show one
     frontal: float  # and that show it from the front
+    frame_rate: float  # new pictures a second
     warnings: tuple[str, ...]
 
 

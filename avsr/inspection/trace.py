@@ -35,6 +35,8 @@ def trace(recognizer: Recognizer, recording: Recording, fusion: Fusion) -> Trace
     (chosen,) = recognizer.decode(scores, fusion)
     if chosen.error or not chosen.point:
         raise AvsrError(chosen.error)
+    if fusion.mode is None and recording.sound and recording.mouths and chosen.point.mode in ("audio", "video"):
+        return trace(recognizer, recording, fusion.model_copy(update={"mode": "bayesian"}))  # so as to show both
     point, sees = chosen.point, recording.mouths is not None
     streams = {"audio": recording.sound is not None, "video": sees}
     words = {

@@ -17,7 +17,7 @@ from avsr.corpus.recorded import VIDEO_FILE, sound_file
 from avsr.errors import AvsrError
 from avsr.files import MEGABYTE
 from avsr.recognizer import Recognizer
-from avsr.recorder.store import Store
+from avsr.recorder.store import Store, Subject
 from avsr.recorder.takes import MARGIN, MAX_MICROPHONES, MAX_SECONDS, Capture, make_take
 from avsr.settings import Fusion, Record
 from avsr.transcript import joined
@@ -41,7 +41,7 @@ class _NewSubject(Record):
 
 
 class _Change(Record):
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)] | None = None
+    text: Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000)] | None = None
     skipped: bool | None = None
 
 
@@ -59,6 +59,13 @@ def make_app(store: Store, consent: str, recognizer: Recognizer | None) -> Flask
     for kind in (AvsrError, ValidationError, HTTPException, OSError):
         app.register_error_handler(kind, _explain)
 
+    @app.before_request
+    def refuse_another_corpus() -> None:
+        """A page may outlive its server, and meet one with another folder on the same port."""
+        subject = store.subject((request.view_args or {}).get("subject", 0))
+        if request.args.get("of") not in (None, subject and subject.identity):
+            abort(409, "The recorder now has another folder. Start it on the earlier one, or load this page again.")
+
     @app.get("/")
     def page() -> Response:
         return app.send_static_file("index.html")
@@ -66,13 +73,13 @@ def make_app(store: Store, consent: str, recognizer: Recognizer | None) -> Flask
     @app.get("/studio")
     def studio() -> dict[str, Any]:
         limits = {"margin": MARGIN, "maxSeconds": MAX_SECONDS, "maxMicrophones": MAX_MICROPHONES}
-        subjects = [{"number": number, "name": subject.name} for number, subject in store.subjects().items()]
+        subjects = [_described(*pair) for pair in store.subjects().items()]
         return limits | {"subjects": subjects, "sets": store.titles(), "consent": consent, "model": bool(recognizer)}
 
     @app.post("/subjects")
     def add_subject() -> dict[str, Any]:
         new = _NewSubject.model_validate(request.json)
-        return {"number": store.add_subject(new.name, {key: v for key, v in new.attributes.items() if v}, consent)}
+        return _described(*store.add_subject(new.name, {key: v for key, v in new.attributes.items() if v}, consent))
 
     @app.post("/subjects/<int:subject>/<name>")
     def begin(subject: int, name: str) -> dict[str, Any]:
@@ -110,6 +117,10 @@ def make_app(store: Store, consent: str, recognizer: Recognizer | None) -> Flask
             return {"take": take.model_dump(), "words": _words_by_stream(recognizer, capture.film.parent)}
 
     return app
+
+
+def _described(number: int, subject: Subject) -> dict[str, Any]:
+    return {"number": number, "name": subject.name, "identity": subject.identity}
 
 
 def _refuse_strangers() -> None:

@@ -1,5 +1,6 @@
 """Writing a recorded corpus, so that what is reported as saved is on the disk."""
 
+import hashlib
 import json
 import os
 import random
@@ -11,9 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from avsr.corpus import recorded
-from avsr.corpus.recorded import CORPUS_FILE, TAKE_FILE, Take, is_skipped, numbered, read_saved, skip_marker
+from avsr.corpus.recorded import CORPUS_FILE, TAKE_FILE, Take, is_skipped, last_takes, numbered, read_saved, skip_marker
 from avsr.errors import AvsrError
 from avsr.files import is_twin, temporary_twin
+from avsr.language.text import split_words
 from avsr.recorder.prompts import PromptSet
 from avsr.recorder.takes import Capture, make_take, now
 from avsr.settings import Record
@@ -26,6 +28,11 @@ class Subject(Record):
     attributes: dict[str, str]
     consent: str  # the words that were agreed to
     consented: str  # when, in ISO 8601
+
+    @property
+    def identity(self) -> str:
+        """Tells this subject from one with the same number in another corpus."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
 
 class Script(Record):
@@ -61,15 +68,18 @@ class Store:
             shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
 
     def subjects(self) -> dict[int, Subject]:
-        files = {number: folder / SUBJECT_FILE for number, folder in numbered(self.root, "s").items()}
-        return {number: read_saved(file, Subject) for number, file in files.items() if file.exists()}
+        return {number: subject for number in numbered(self.root, "s") if (subject := self.subject(number))}
 
-    def add_subject(self, name: str, attributes: dict[str, str], consent: str) -> int:
+    def subject(self, number: int) -> Subject | None:
+        file = self.root / f"s{number}" / SUBJECT_FILE
+        return read_saved(file, Subject) if file.exists() else None
+
+    def add_subject(self, name: str, attributes: dict[str, str], consent: str) -> tuple[int, Subject]:
         subject = Subject(name=name, attributes=attributes, consent=consent, consented=now())
         with self._writing:
             number = max(numbered(self.root, "s"), default=0) + 1
             self._save(self.root / f"s{number}" / SUBJECT_FILE, subject.model_dump_json(indent=2))
-        return number
+        return number, subject
 
     def titles(self) -> dict[str, str]:
         """Of the sets on offer, and of any that were begun with other options."""
@@ -78,7 +88,7 @@ class Store:
         return {name: offered.title for name, offered in self.sets.items()} | others
 
     def begin(self, subject: int, name: str) -> None:
-        if name not in self.titles() or subject not in self.subjects():
+        if name not in self.titles() or not self.subject(subject):
             raise AvsrError("There is no such subject or set of prompts. Load the page again.")
         with self._writing:
             if (file := self.root / f"s{subject}" / name / SCRIPT_FILE).exists():
@@ -108,9 +118,11 @@ class Store:
     def add_take(self, prompt: Path, capture: Capture) -> None:
         """Earlier takes of the prompt stay on the disk."""
         script, draft = read_saved(prompt.parent / SCRIPT_FILE, Script), temporary_twin(prompt / "take")
+        last = max(last_takes(prompt.parents[1], "*"), key=os.path.getmtime, default=None)
+        previous = read_saved(last / TAKE_FILE, Take) if last else None
         try:
             draft.mkdir()
-            take = make_take(capture, script.prompts[int(prompt.name) - 1] if script.spoken else None, draft)
+            take = make_take(capture, script.prompts[int(prompt.name) - 1] if script.spoken else None, draft, previous)
             (draft / TAKE_FILE).write_bytes(take.model_dump_json(indent=2).encode())
             with self._writing:
                 self._commit(draft, prompt / f"take{max(numbered(prompt, 'take'), default=0) + 1}")
@@ -119,6 +131,8 @@ class Store:
             shutil.rmtree(draft, ignore_errors=True)
 
     def set_text(self, prompt: Path, text: str) -> None:
+        if not split_words(text):
+            raise AvsrError("The transcript has no words. Type what was said, or skip this prompt.")
         with self._writing:
             if not (last := self.progress(prompt)).take:
                 raise AvsrError("This prompt has no take to transcribe. Record it first.")

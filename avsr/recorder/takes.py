@@ -17,10 +17,9 @@ from avsr.errors import AvsrError
 from avsr.media import SAMPLE_RATE, read_frames, read_sound
 from avsr.media.writing import write_mp4
 from avsr.recorder import timing
-from avsr.recorder.quality import face_shares, faults, measure
+from avsr.recorder.quality import faults, measure, watch
 
 MARGIN = 0.75  # seconds kept on each side of the speech
-SHORTFALL = 0.25  # of the margin, beyond which the subject is told
 MAX_SECONDS = 120
 MAX_MICROPHONES = 4
 
@@ -34,38 +33,34 @@ class Capture(NamedTuple):
     labels: Sequence[str]
 
 
-def make_take(capture: Capture, text: str | None, folder: Path) -> Take:
+def make_take(capture: Capture, text: str | None, folder: Path, previous: Take | None = None) -> Take:
     """Write the video and each microphone's sound to `folder`."""
     heard = resample(torch.from_numpy(capture.samples), capture.rate, SAMPLE_RATE).numpy()
     film = read_sound(capture.film, max_seconds=MAX_SECONDS + 10)
     if film is None or not heard[0].any():
         raise AvsrError("Microphone 1 gave no sound at all. Check that it is not muted.")
-    offsets = timing.offsets(film, heard)
+    offsets, matched = zip(*timing.offsets(film, heard), strict=True)
     start, end = _speech(heard, offsets)
     kept = Span(max(start - MARGIN, offsets[0], 0), min(end + MARGIN, offsets[0] + len(heard[0]) / SAMPLE_RATE))
     speech = Span(max(start - kept.start, 0), end - kept.start)
 
     write_mp4(folder / VIDEO_FILE, _pictures(capture.film, kept), _part(heard[0], SAMPLE_RATE, offsets[0], kept))
     microphones = []
-    for number, (samples, label, offset) in enumerate(zip(capture.samples, capture.labels, offsets, strict=True), 1):
+    for place, (samples, offset) in enumerate(zip(capture.samples, offsets, strict=True)):
         part = _part(samples, capture.rate, offset, kept)
-        _write_wav(sound_file(folder, number), part, capture.rate)
-        microphones.append(Microphone(label=label, offset=round(offset, 6), **measure(part, capture.rate, speech)))
-    face, frontal = face_shares(folder / VIDEO_FILE, speech)
-    cramped = min(speech.start, kept.end - end) < MARGIN - SHORTFALL
-    return Take(
+        _write_wav(sound_file(folder, place + 1), part, capture.rate)
+        label, levels = capture.labels[place], measure(part, capture.rate, speech)
+        microphones.append(Microphone(label=label, offset=round(offset, 6), matched=matched[place], **levels))
+    take = Take(
         text=text,
         recorded=now(),
         kept=Span(*np.round(kept, 6)),
         speech=Span(*np.round(speech, 3)),
         microphones=tuple(microphones),
-        face=face,
-        frontal=frontal,
-        warnings=(
-            *faults(face, frontal, microphones),
-            *["The speech may be cut off. Pause before and after."] * cramped,
-        ),
+        warnings=(),
+        **watch(capture.film, Span(start, end)),
     )
+    return take.model_copy(update={"warnings": tuple(faults(take, previous))})
 
 
 def now() -> str:

@@ -68,7 +68,7 @@ def best_by_mode(results: Iterable[Result]) -> ByMode:
 def gains(curves: ByMode) -> dict[str, dict[float, float | None]]:
     """What each fused mode is worth in dB at each SNR. Empty unless audio alone was measured at two or more."""
     audio = {snr: result.wer for snr, result in curves.get("audio", {}).items()}
-    noisy = [snr for snr in audio if snr != CLEAN]
+    noisy = sorted(audio.keys() - {CLEAN}, reverse=True)
     return {
         mode: {snr: snr_gain(audio, snr, curve[snr].wer) if snr in curve else None for snr in noisy}
         for mode, curve in curves.items()

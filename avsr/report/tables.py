@@ -88,5 +88,5 @@ def _error_tables(curves: ByMode) -> list[str]:
     if "video" in curves and (worth := gains(curves)):
         rows = [[mode, *("–" if dB is None else f"{dB:.1f}" for dB in row.values())] for mode, row in worth.items()]
         parts += ["Gain in dB: how much more SNR audio alone needs for the same WER (– is off its measured curve)."]
-        parts += [table(["fusion", *(snr_label(snr) for snr in snrs if snr != CLEAN)], rows)]
+        parts += [table(["fusion", *map(snr_label, next(iter(worth.values())))], rows)]
     return parts

@@ -17,7 +17,8 @@ const isDone = ({ take, skipped }) => skipped || take?.text != null;
 
 export class Booth {
   phase = "idle";
-  script = null; // null while a model is being tried
+  script; // none while a model is being tried
+  #drafts = new Map(); // transcripts that are typed but not saved
   #round = 0; // a timer from an earlier round does nothing
 
   constructor(studio, rig) {
@@ -25,7 +26,7 @@ export class Booth {
     const actions = {
       record: () => (this.phase === "idle" ? this.#start() : this.#finish()),
       retry: () => this.#send(),
-      cancel: () => this.#cancel(),
+      cancel: () => (tell(null), this.#cancel()),
       replay: () => this.#replay(),
       redo: () => (this.#go(this.shown), this.#start()),
       skip: () => this.#skip(),
@@ -34,15 +35,23 @@ export class Booth {
     };
     for (const [id, action] of Object.entries(actions)) $(id).onclick = telling(() => ($(id).blur(), action()));
     $("typing").onsubmit = telling((event) => (event.preventDefault(), this.#transcribe()));
+    $("transcript").oninput = () => this.#drafts.set(this.#path(this.at), $("transcript").value);
     $("player").onended = () => this.#stopReplay();
     addEventListener("keydown", (event) => this.#press(event));
-    addEventListener("beforeunload", (event) => this.phase !== "idle" && event.preventDefault());
+    addEventListener("beforeunload", (event) => (this.phase !== "idle" || this.#drafts.size) && event.preventDefault());
   }
 
-  async open(path, speaker) {
-    this.script = path && { path, speaker, ...(await ask("POST", path)) };
+  // With no subject, it is for trying the model.
+  async open(subject, set) {
+    const path = subject && `subjects/${subject.number}/${set}`;
+    this.script = subject && { path, subject, ...(await ask("POST", `${path}?of=${subject.identity}`)) };
     this.trial = null;
     this.#go(Math.max(0, this.script?.progress.findIndex((one) => !isDone(one)) ?? 0));
+  }
+
+  devicesChanged() {
+    if (["waiting", "speaking"].includes(this.phase)) this.#cancel(); // or a part of a take would be saved
+    this.draw();
   }
 
   #press(event) {
@@ -62,7 +71,7 @@ export class Booth {
   #go(at, shown = at) {
     Object.assign(this, { at, shown });
     this.#stopReplay();
-    $("transcript").value = this.script?.progress[at].take?.text ?? "";
+    if (this.script) $("transcript").value = this.#drafts.get(this.#path(at)) ?? this.script.progress[at].take?.text ?? "";
     this.#enter("idle");
   }
 
@@ -105,7 +114,6 @@ export class Booth {
     const filming = this.phase !== "unsent";
     this.#enter("ending");
     if (filming) await this.recording.stop();
-    tell(null);
     this.#enter("idle");
   }
 
@@ -136,18 +144,20 @@ export class Booth {
     return this.#change({ skipped: !this.script.progress[this.at].skipped });
   }
 
-  #transcribe() {
+  async #transcribe() {
+    const path = this.#path(this.at);
+    await this.#change({ text: $("transcript").value });
+    this.#drafts.delete(path);
     $("transcript").blur();
-    return this.#change({ text: $("transcript").value });
   }
 
-  #path(at) {
-    return `${this.script.path}/${at + 1}`;
+  #path(at, file = "") {
+    return `${this.script.path}/${at + 1}${file}?of=${this.script.subject.identity}`;
   }
 
   async #replay() {
     if (!$("player").hidden) return this.#stopReplay();
-    $("player").src = `${this.#path(this.shown)}/${this.script.progress[this.shown].attempt}.mp4`;
+    $("player").src = this.#path(this.shown, `/${this.script.progress[this.shown].attempt}.mp4`);
     $("player").hidden = false;
     this.draw();
     await $("player").play().catch((error) => {
@@ -209,19 +219,19 @@ export class Booth {
   }
 
   #drawPosition() {
-    const { speaker, title, prompts, progress } = this.script;
+    const { subject, title, prompts, progress } = this.script;
     const saved = progress.filter(({ take, skipped }) => take && !skipped).length;
-    $("place").textContent = `${speaker} · ${title} · ${this.at + 1} of ${prompts.length}`;
+    $("place").textContent = `${subject.name} · ${title} · ${this.at + 1} of ${prompts.length}`;
     $("count").textContent = `${saved} saved`;
     Object.assign($("progress"), { max: prompts.length, value: progress.filter(isDone).length });
   }
 
-  #drawChecks({ warnings, face, frontal, microphones }) {
+  #drawChecks({ warnings, face, frontal, frame_rate, microphones }) {
     const state = this.script?.progress[this.shown].skipped ? "Skipped" : "Saved";
     $("verdict").textContent = this.script ? `${state}: ${this.script.prompts[this.shown]}` : "Checks";
     $("verdict").className = warnings.length ? "doubtful" : "sound";
     $("warnings").replaceChildren(...warnings.map((warning) => element("li", warning)));
-    $("face").textContent = `The face is found in ${percent(face)} of the speech, and frontal in ${percent(frontal)}.`;
+    $("face").textContent = `The face is found in ${percent(face)} of the speech, and frontal in ${percent(frontal)}, at ${frame_rate.toFixed(0)} frames a second.`;
     const rows = microphones.map(({ label, level, clipped, snr }, at) => [`${at + 1}. ${label}`, `${level.toFixed(0)} dBFS`, percent(clipped), `${snr.toFixed(0)} dB`]);
     $("levels").replaceChildren(...rows.map((cells) => element("tr", ...cells.map((cell) => element("td", cell)))));
   }

@@ -23,7 +23,7 @@ export async function ask(method, path, body) {
   });
   if (response.ok) return response.json();
   const { error } = await response.json().catch(() => ({ error: `The recorder failed: ${response.statusText}.` }));
-  throw new (response.status >= 500 ? Outage : Error)(error);
+  throw new (response.status === 409 || response.status >= 500 ? Outage : Error)(error);
 }
 
 // A handler whose failure is shown.

@@ -3,6 +3,8 @@ import { Booth } from "./booth.js";
 import { $, ask, tell, telling } from "./common.js";
 import { Devices } from "./devices.js";
 
+const subjects = new Map();
+
 function show(view) {
   $("setup").hidden = view !== "setup";
   $("booth").hidden = view === "setup";
@@ -14,12 +16,17 @@ function chooseSubject() {
   $("newcomer").hidden = $("newcomer").disabled = $("subject").value !== "";
 }
 
+function offer(subject) {
+  subjects.set(`${subject.number}`, subject);
+  return $("subject").appendChild(new Option(subject.name, subject.number));
+}
+
 async function addSubject() {
   const attributes = Object.fromEntries([...$("attributes").querySelectorAll("input")].map(({ name, value }) => [name, value]));
   const [name, set] = [$("name").value, $("set").value];
-  const { number } = await ask("POST", "subjects", { name, attributes, consents: $("consents").checked });
+  const subject = await ask("POST", "subjects", { name, attributes, consents: $("consents").checked });
   $("setup").reset(); // or the next subject would find this one's consent ticked
-  $("subject").add(new Option(name, number, false, true), $("subject").length - 1);
+  offer(subject).selected = true;
   $("set").value = set;
   chooseSubject();
 }
@@ -28,7 +35,7 @@ async function begin(booth) {
   $("begin").disabled = true;
   try {
     if (!$("subject").value) await addSubject();
-    await booth.open(`subjects/${$("subject").value}/${$("set").value}`, $("subject").selectedOptions[0].text);
+    await booth.open(subjects.get($("subject").value), $("set").value);
     show("booth");
     if (booth.rig()) tell(null);
   } finally {
@@ -39,14 +46,15 @@ async function begin(booth) {
 await telling(async () => {
   const studio = await ask("GET", "studio");
   const booth = new Booth(studio, () => devices.rig);
-  const devices = new Devices(studio.maxMicrophones, () => booth.draw());
+  const devices = new Devices(studio.maxMicrophones, () => booth.devicesChanged());
   $("consent").textContent = studio.consent;
-  $("subject").append(...studio.subjects.map(({ name, number }) => new Option(name, number)), new Option("Someone new", ""));
+  $("subject").append(new Option("Someone new", "")); // first, so that nobody records under another's consent
+  studio.subjects.forEach(offer);
   $("set").append(...Object.entries(studio.sets).map(([name, title]) => new Option(title, name)));
   $("subject").onchange = chooseSubject;
   $("setup").onsubmit = telling((event) => (event.preventDefault(), begin(booth)));
   $("to-setup").onclick = () => show("setup");
-  $("to-try").onclick = telling(async () => (await booth.open(null), show("try")));
+  $("to-try").onclick = telling(async () => (await booth.open(), show("try")));
   $("to-try").hidden = !studio.model;
   chooseSubject();
   show("setup");

@@ -44,8 +44,7 @@ export class Rig {
     const count = this.microphones.length;
     this.context = new AudioContext({ sampleRate: RATE, latencyHint: "playback" });
     await this.context.audioWorklet.addModule("tap.js");
-    const mono = { channelCount: 1, channelCountMode: "explicit" };
-    this.tap = new AudioWorkletNode(this.context, "tap", { numberOfInputs: count, ...mono });
+    this.tap = new AudioWorkletNode(this.context, "tap", { numberOfInputs: count });
     this.tap.connect(this.context.destination); // it is silent, but only what is connected runs
     this.sources = this.microphones.map((track) => this.context.createMediaStreamSource(new MediaStream([track])));
     this.sources.forEach((source, input) => source.connect(this.tap, 0, input));
