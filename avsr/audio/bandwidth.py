@@ -15,8 +15,13 @@ WINDOWS = 24
 
 def bandwidth(samples: np.ndarray) -> int:
     """In Hz: one of NARROWER, or FULL."""
-    windows = samples[: len(samples) // WINDOW * WINDOW].reshape(-1, WINDOW)
-    power = spectra(windows[1 : -1 : len(windows) // WINDOWS + 1].ravel()).sum(0)
+    windows = samples[: len(samples) // WINDOW * WINDOW].reshape(-1, WINDOW)[1:-1]
+    # A few windows settle most files, but may miss the only fricatives.
+    return FULL if _edge(windows[:: len(windows) // WINDOWS + 1]) == FULL else _edge(windows)
+
+
+def _edge(windows: np.ndarray) -> int:
+    power = spectra(windows.ravel()).sum(0)
 
     def mean(low: float, high: float) -> float:
         return power[int(low * WINDOW / SAMPLE_RATE) : int(high * WINDOW / SAMPLE_RATE)].mean()

@@ -32,7 +32,7 @@ def is_frontal(face: Face) -> bool:
 
 def watch(video: Path, speech: Span) -> dict[str, float]:
     """A `Take`'s face, frontal and frame_rate, all during the speech."""
-    due, pictures, changes, last = list(np.linspace(*speech, LOOKS)), [], 0, np.zeros(1)
+    due, pictures, changes, last = list(np.linspace(*speech, LOOKS)), [], 0, np.zeros((1, 1), np.float32)
     for frame in read_frames(video):
         grey = frame.grey()[::4, ::4].astype(np.float32)
         changes, last = changes + (speech.start <= frame.time < speech.end and abs(grey - last).mean() > CHANGE), grey
