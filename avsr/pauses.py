@@ -89,12 +89,12 @@ def _spoken_parts(section: Recording, whole: bool) -> Iterator[Recording]:
 
 def _bridged(piece: Recording, gaps: list[Gap]) -> Recording:
     """With its gaps marked, and filled with its quietest sound, since zeros would skew the features' means."""
-    samples = piece.samples.numpy()
+    if not (piece.sound and gaps):
+        return piece
+    samples = piece.sound.samples
     lost = np.zeros(len(samples), bool)
     for gap in gaps:
         lost[gap.first * HOP : gap.last * HOP] = True
-    if not (piece.sound and gaps):
-        return piece
     if (rest := samples[~lost]).size < TONE * HOP:
         return piece.with_samples(np.zeros_like(samples))
     quietest = HOP * int(np.convolve(frame_powers(rest)[:-1], np.ones(TONE), "valid").argmin())

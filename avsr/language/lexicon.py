@@ -77,22 +77,19 @@ def _entries(text: str) -> Iterator[tuple[int, list[str]]]:
     # Either may also be in a word or a phoneme, but not on nearly every line.
     delimiters = (mark for mark in ",;" if sum(mark in line[1:] for _, line in lines[:1000]) > 0.8 * len(lines[:1000]))
     delimiter = next(delimiters, None)
-    column = None  # of the phonemes, where a header names it
-    for place, (number, line) in enumerate(lines):
-        if delimiter or (line.startswith('"') and '"\t' in line):
-            cells = next(csv.reader([line], delimiter=delimiter or "\t", skipinitialspace=True))
-            line = "\t".join(cells).strip()
-        if (
-            not place
-            and (named := [at for at, cell in enumerate(line.split("\t")) if _HEADING.fullmatch(cell)])
-            and named[0]
-        ):
-            column = named[0]
-        elif column and "\t" in line:
-            cells = line.split("\t")
-            yield number, [cells[0], *filter(str.strip, cells[column : column + 1])]
-        elif place or not _HEADING.fullmatch(line.split(maxsplit=1)[-1]) or " " not in line:
-            yield number, line.split("\t" if "\t" in line else None, maxsplit=1) or [line]
+    lines = [(number, _with_tabs(line, delimiter)) for number, line in lines]
+    header = lines[0][1].split("\t" if "\t" in lines[0][1] else None) if lines else []
+    column = next((place for place, cell in enumerate(header) if place and _HEADING.fullmatch(cell)), 0)
+    for number, line in lines[bool(column) :]:
+        if column and len(cells := line.split("\t")) > 1:
+            line = "\t".join([cells[0], *cells[column : column + 1]]).strip()
+        yield number, line.split("\t" if "\t" in line else None, maxsplit=1) or [line]
+
+
+def _with_tabs(line: str, delimiter: str | None) -> str:
+    if not (delimiter or (line.startswith('"') and '"\t' in line)):
+        return line
+    return "\t".join(next(csv.reader([line], delimiter=delimiter or "\t", skipinitialspace=True))).strip()
 
 
 def _parse_way(text: str, language: LanguageCode) -> Way:
