@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test robustness packaging
+.PHONY: install demo test robustness packaging bench-gpu
 
 install: .venv/installed
 
@@ -21,6 +21,9 @@ test: install
 
 robustness: install
 	$(BIN)/python -m benchmarks.robustness
+
+bench-gpu: install
+	$(BIN)/python -m benchmarks.gpu
 
 packaging: install
 	$(BIN)/pytest tests/test_packaging.py --from-index

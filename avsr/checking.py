@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple, get_args
 
-import torch
-
 from avsr.corpus import Corpus, Utterance, read_corpus
 from avsr.errors import AvsrError, Problems, some_of
 from avsr.hmm.tree import STATES_PER_PHONEME
@@ -33,7 +31,7 @@ def check_corpus(settings: CheckSettings) -> Findings:
     lexicon = _check_words(corpus, settings, problems, notes)
     with_video = check_headers(corpus, problems)
 
-    reader = Reader(CLOSE_UP if settings.video else None, corpus.mouth_only, settings.cache, torch.device("cpu"))
+    reader = Reader(CLOSE_UP if settings.video else None, corpus.mouth_only, settings.cache)
     pieces = chain.from_iterable(reader.pieces([u for u in corpus.utterances if u.id in with_video], "Reading"))
     bandwidths: dict[int, list[str]] = {}
     for utterance, own in groupby(pieces, lambda piece: piece.utterance):
@@ -81,7 +79,7 @@ class _Facts(NamedTuple):
 
 
 def _facts(piece: Recording) -> _Facts:
-    return _Facts(len(piece.times), bool(piece.sound), bool(piece.mouths), piece.bandwidth, piece.error)
+    return _Facts(piece.frames, bool(piece.sound), bool(piece.mouths), piece.bandwidth, piece.error)
 
 
 def _faults(utterance: Utterance, facts: Sequence[_Facts], lexicon: Lexicon) -> Iterator[str]:

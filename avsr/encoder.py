@@ -1,20 +1,21 @@
 """What the learned front ends of both streams share."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
+
+from avsr.spans import Spans
 
 FRAMES_PER_STEP = 4  # the network runs at 25 Hz, and each step describes four frames
 CHANNELS = 192
 DILATIONS = (1, 2, 4, 1)
 FEATURES = 48  # while training; a discriminant projection then keeps fewer
 DROPOUT = 0.2
+STEPS_AT_ONCE = {"cpu": 512, "cuda": 32_768}
 Pair = int | tuple[int, int]
 
 
-def step_count(frames: int) -> int:
-    return -(-frames // FRAMES_PER_STEP)
+def steps_of(frames: Spans) -> Spans:
+    return Spans(-(-frames.counts // FRAMES_PER_STEP), frames.device)
 
 
 class Encoder(nn.Module):
@@ -46,14 +47,14 @@ class Encoder(nn.Module):
         """[windows, steps, ...] to [windows, frames, features]."""
         return self._add_context(self.stem(steps.flatten(0, 1)).unflatten(0, steps.shape[:2]), 1.0)
 
-    def encode(self, files: Sequence[Tensor], frames: Sequence[int]) -> Tensor:
-        """Files [steps, ...] of any lengths to [all frames, features]. No file sees another's padding."""
-        sizes = [len(file) for file in files]
-        described = torch.cat([self.stem(part) for part in torch.cat(list(files)).split(512)])
-        hidden = nn.utils.rnn.pad_sequence(list(described.split(sizes)), batch_first=True)
-        inside = torch.arange(hidden.shape[1]) < torch.tensor(sizes)[:, None, None]
-        features = self._add_context(hidden, inside.to(hidden))
-        return torch.cat([file[:length] for file, length in zip(features, frames, strict=True)])
+    def encode(self, images: Tensor, frames: Spans) -> Tensor:
+        """Files' steps [steps, ...] end to end to [frames, features]. Gaps keep each file from seeing the next."""
+        described = torch.cat([self.stem(part) for part in images.split(STEPS_AT_ONCE[images.device.type])])
+        steps, gap = steps_of(frames), max(DILATIONS)
+        slots, room = steps.frame + gap * steps.file, len(images) + gap * len(steps.counts)
+        hidden = described.new_zeros(room, CHANNELS).index_copy_(0, slots, described)
+        features = self._add_context(hidden[None], hidden.new_zeros(room).index_fill_(0, slots, 1))[0]
+        return features.index_select(0, FRAMES_PER_STEP * slots[steps.first][frames.file] + frames.place)
 
     def _add_context(self, hidden: Tensor, inside: Tensor | float) -> Tensor:
         hidden = hidden.transpose(1, 2)

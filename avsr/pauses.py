@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from avsr.audio.activity import dead_frames, frame_powers, rising_frames
-from avsr.audio.mfcc import HOP
+from avsr.audio.sounds import HOP
 from avsr.recording import Gap, Recording
 from avsr.vision.speaker import STILL, articulation
 
@@ -47,7 +47,7 @@ def _sections(blocks: Iterable[Recording]) -> Iterator[tuple[Recording, bool]]:
             yield from ((section, False) for section in (held, block) if section)
             return
         held = held.followed_by(block) if held else block
-        while (frames := len(held.times)) > LONGEST + MARGIN:
+        while (frames := held.frames) > LONGEST + MARGIN:
             cut, whole = _best_pause(held.part(0, LONGEST + MARGIN)), False
             yield held.part(0, cut), whole
             held = held.part(cut, frames)

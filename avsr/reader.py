@@ -1,15 +1,12 @@
 """From utterances to recordings: whole ones on all cores, and long ones block by block."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from avsr.audio.bandwidth import bandwidth, narrowed
 from avsr.audio.noise import Noise
@@ -28,14 +25,14 @@ from avsr.media import (
     read_sound,
     stream_sound,
 )
+from avsr.parallel import Outcome, on_all_cores
 from avsr.pauses import spoken_pieces, without_dead_ends
 from avsr.progress import progress
 from avsr.recording import Recording
 from avsr.vision.cache import MouthCache
 from avsr.vision.mouths import Framing, Mouths
 
-BATCH_FRAMES = {"cpu": 10_000, "cuda": 400_000}  # with padding
-FILES_PER_THREAD = 16  # read between batches
+BATCH_FRAMES = 10_000  # on a CPU
 BLOCK_SECONDS = 30  # a longer recording is decoded as it is read
 
 
@@ -46,39 +43,31 @@ class Reader:
     framing: Framing | None  # None if the video is not wanted
     mouth_only: bool
     cache: Path | None
-    device: torch.device  # that the batches are sized for
     bandwidth: int | None = None  # Hz, to which a wider sound is narrowed
+    batch_frames: int = BATCH_FRAMES
 
     def batches(self, utterances: Sequence[Utterance], description: str) -> Iterator[list[Recording]]:
         """One recording for each utterance, in the order given."""
-        files = self._read_all(utterances, description, MAX_UTTERANCE_SECONDS)
-        return self._batched(without_dead_ends(recording) for recording, _ in files)
+
+        def read(utterance: Utterance) -> Recording:
+            return without_dead_ends(self._read(utterance, MAX_UTTERANCE_SECONDS)[0])
+
+        return batched(_read_all(read, utterances, description), self.batch_frames)
 
     def pieces(
         self, utterances: Sequence[Utterance], description: str, noise: Noise | None = None, snr: float | None = None
     ) -> Iterator[list[Recording]]:
         """One or more for each utterance, however long it is: the pieces in which it has speech."""
-        files = self._read_all(utterances, description, BLOCK_SECONDS)
-        parts = (self._blocks(recording.utterance) if too_long else [recording] for recording, too_long in files)
-        return self._batched(
-            piece for blocks in parts for piece in spoken_pieces(block.with_noise(noise, snr) for block in blocks)
-        )
 
-    def _read_all(
-        self, utterances: Sequence[Utterance], description: str, max_seconds: float
-    ) -> Iterator[tuple[Recording, bool]]:
-        threads, read = torch.get_num_threads(), partial(self._read, max_seconds=max_seconds)
-        group, bar = FILES_PER_THREAD * threads, progress(None, description, total=len(utterances), unit="file")
-        # MTCNN's small networks run faster a file to a core than spread over all cores.
-        with bar, ThreadPoolExecutor(threads, initializer=_use_one_core) as pool:
-            for start in range(0, len(utterances), group):
-                try:
-                    files = list(pool.map(read, utterances[start : start + group]))
-                finally:
-                    torch.set_num_threads(threads)  # the workers also changed the default for new threads
-                for file in files:
-                    yield file
-                    bar.update()
+        def cut(blocks: Iterable[Recording]) -> Iterator[Recording]:
+            return spoken_pieces(block.with_noise(noise, snr) for block in blocks)
+
+        def read_if_short(utterance: Utterance) -> list[Recording]:
+            recording, too_long = self._read(utterance, BLOCK_SECONDS)
+            return [] if too_long else list(cut([recording]))
+
+        files = zip(_read_all(read_if_short, utterances, description), utterances, strict=True)
+        return batched(chain.from_iterable(short or cut(self._blocks(u)) for short, u in files), self.batch_frames)
 
     def _read(self, utterance: Utterance, max_seconds: float) -> tuple[Recording, bool]:
         """Also whether it failed for being too long."""
@@ -132,18 +121,22 @@ class Reader:
             sound = Sound(narrowed(sound.samples, self.bandwidth), sound.start)
         return Recording(utterance, sound, mouths if mouths and mouths.visible.any() else None, bandwidth=own)
 
-    def _batched(self, recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
-        batch: list[Recording] = []
-        longest = 0
-        for recording in recordings:
-            frames = len(recording.times)
-            if batch and max(longest, frames) * (len(batch) + 1) > BATCH_FRAMES[self.device.type]:
-                yield batch
-                batch, longest = [], 0
-            batch.append(recording)
-            longest = max(longest, frames)
-        if batch:
+
+def batched(recordings: Iterable[Recording], most_frames: int) -> Iterator[list[Recording]]:
+    batch: list[Recording] = []
+    frames = 0
+    for recording in recordings:
+        if batch and frames + recording.frames > most_frames:
             yield batch
+            batch, frames = [], 0
+        batch.append(recording)
+        frames += recording.frames
+    if batch:
+        yield batch
+
+
+def _read_all(read: Callable[[Utterance], Outcome], files: Sequence[Utterance], description: str) -> Iterable[Outcome]:
+    return progress(on_all_cores(read, files), description, total=len(files), unit="file")
 
 
 def streams_of(utterance: Utterance, max_seconds: float) -> Streams:
@@ -188,8 +181,3 @@ def _even_blocks(parts: Iterator[Sound], start: float) -> Iterator[np.ndarray]:
 def _failed(utterance: Utterance, error: Exception) -> Recording:
     cause = f"{error.filename} cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
     return Recording(utterance, error=printable(cause))
-
-
-def _use_one_core() -> None:
-    torch.get_num_threads()  # or torch's first use in this thread would undo the next line
-    torch.set_num_threads(1)

@@ -1,8 +1,10 @@
 """Files in, words out."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -12,23 +14,27 @@ import torch
 
 from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
-from avsr.device import choose_device
+from avsr.device import choose_device, spare_bytes
 from avsr.errors import AvsrError, printable, some_of
 from avsr.language.lexicon import read_lexicon
-from avsr.media import FRAME_RATE
 from avsr.model.decoder import Decoder, Terms
 from avsr.model.modes import MODES, Point, Tuning
-from avsr.model.scores import Scored, Scores
+from avsr.model.scores import Scores
 from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
 from avsr.model.vocabulary import revised_decoder
 from avsr.model.words import FoundWords
+from avsr.parallel import one_ahead
 from avsr.pauses import spoken_pieces
-from avsr.reader import Reader
+from avsr.planner import Planner
+from avsr.reader import BATCH_FRAMES, Reader
+from avsr.recording import Recording
 from avsr.settings import Beam, Fusion, Mode, NGramSettings
 from avsr.transcript import Transcript, joined
 
 SENTENCE_FRAMES = 500  # a longer piece may hold several sentences of a slot grammar
+GPU_BATCH_FRAMES = 400_000
+FRAME_BYTES, STATE_BYTES = 16_000, 48  # at the peak: for a frame, and for each of its tied states
 File = str | PathLike[str]
 log = logging.getLogger(__name__)
 
@@ -159,7 +165,15 @@ class Recognizer:
         framing, card = self.model.framing(modes), self.card
         mouth_only = card.mouth_only if mouth_only is None else mouth_only
         framing = framing and framing._replace(fields=card.fields)
-        return Reader(framing, mouth_only, self.cache, self.model.device, card.bandwidth)
+        return Reader(framing, mouth_only, self.cache, card.bandwidth, self.batch_frames)
+
+    @property
+    def batch_frames(self) -> int:
+        """On a GPU, as many as its free memory holds, up to the number that keeps it busy."""
+        if self.model.device.type == "cpu":
+            return BATCH_FRAMES
+        frame_bytes = FRAME_BYTES + STATE_BYTES * len(self.model.phoneme_of_state)
+        return min(spare_bytes(self.model.device) // frame_bytes, GPU_BATCH_FRAMES)
 
     def score(
         self,
@@ -169,8 +183,12 @@ class Recognizer:
         noise: tuple[Noise | None, float | None] = (None, None),
     ) -> Iterator[Scores]:
         """The costly half of decoding, for batches of pieces. It depends on no weights. `noise` comes with its SNR."""
-        for pieces in self.reader(modes, mouth_only).pieces(utterances, "Decoding", *noise):
-            yield self.model.score(pieces, modes)
+        return self.score_batches(self.reader(modes, mouth_only).pieces(utterances, "Decoding", *noise), modes)
+
+    def score_batches(self, batches: Iterator[list[Recording]], modes: Sequence[Mode]) -> Iterator[Scores]:
+        """With a GPU, one batch is read and another is scored while the caller decodes a third."""
+        score = partial(self.model.score, modes=modes)
+        return one_ahead(map(score, one_ahead(batches))) if self.model.device.type == "cuda" else map(score, batches)
 
     def decode(self, scores: Scores, fusion: Fusion, nbest: int = 0) -> list[Transcript]:
         """The cheap half: choose each piece's weights, and search."""
@@ -184,56 +202,31 @@ class Recognizer:
         return plans
 
     def _plans(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
-        fusion = self._resolve(fusion)
-        return [
-            replace(self._plan(recording, fusion), continues=recording.continues, bandwidth=recording.bandwidth)
-            for recording in scores.recordings
-        ]
+        return list(map(Planner(self.tuning, self._resolve(fusion)).plan, scores.recordings))
 
     def _groups(self, scores: Scores, plans: Sequence[Transcript]) -> Iterator[tuple[Point, bool, list[int], Terms]]:
         """The recordings that share their weights and whether they are long, by their places."""
-        pairs = zip(plans, scores.recordings, strict=True)
-        kinds = [(plan.point, recording.frames > SENTENCE_FRAMES) for plan, recording in pairs]
-        for point, long in set(kinds):
-            chosen = [kind == (point, long) for kind in kinds]
-            places = [place for place, taken in enumerate(chosen) if taken]
-            if point:
-                yield point, long, places, self.model.terms(scores.select(chosen), point.mode)
+        groups: dict[tuple[Point, bool], list[int]] = defaultdict(list)
+        for place, (plan, recording) in enumerate(zip(plans, scores.recordings, strict=True)):
+            if plan.point:
+                groups[plan.point, recording.frames > SENTENCE_FRAMES].append(place)
+        for (point, long), places in groups.items():
+            yield point, long, places, self.model.terms(scores.select(places), point.mode)
 
     def _fill(self, plans: list[Transcript], places: list[int], found: FoundWords, scores: Scores, sought: str) -> None:
         point, recordings = plans[places[0]].point, [scores.recordings[place] for place in places]
         calibration = self.tuning.calibrations.get(point.mode) if point else None
         sentences = found.words([recording.start for recording in recordings], calibration)
         outcomes = found.paths.score.isfinite().tolist(), found.paths.partial.tolist()
-        for place, recording, words, fits, partial in zip(places, recordings, sentences, *outcomes, strict=True):
+        for place, recording, words, fits, unended in zip(places, recordings, sentences, *outcomes, strict=True):
             error = None if fits else f"{recording.path} is too short for {sought}. Check the recording."
-            plans[place] = replace(plans[place], timed_words=words, partial=partial, error=error)
+            plans[place] = replace(plans[place], timed_words=words, partial=unended, error=error)
 
     def _resolve(self, fusion: Fusion) -> Fusion:
         """`auto` is never told the SNR. Without learned fusion, it is the best mode at the SNR that it estimates."""
         if fusion.mode != "auto":
             return fusion
         return fusion.model_copy(update={"mode": "auto" if self.model.arbiter else None, "snr": "estimate"})
-
-    def _plan(self, recording: Scored, fusion: Fusion) -> Transcript:
-        """A transcript with its weights but no words yet. A fused mode makes do with one stream if it must."""
-        if recording.error or recording.speechless:
-            return Transcript(recording.id, error=recording.error, unread=bool(recording.error))
-        point, snr = self.tuning.choose(fusion, recording.contrast, recording.spread)
-        makeup = MODES[point.mode]
-        lacks_audio, lacks_video = makeup.hears and not recording.heard, makeup.sees and not recording.seen
-        if not (lacks_audio or lacks_video):
-            offset = recording.lag / FRAME_RATE if makeup.hears and makeup.sees else 0.0
-            return Transcript(recording.id, point=point, snr=None if point.mode == "auto" else snr, offset=offset)
-
-        if fusion.mode not in ("audio", "video") and (recording.heard or recording.seen):
-            only = {"mode": "audio" if recording.heard else "video", "lambda_a": None, "lambda_v": None}
-            alone = fusion.model_copy(update=only)
-            point, snr = self.tuning.choose(alone, recording.contrast, recording.spread)
-            return Transcript(recording.id, point=point, snr=snr, missing="video" if recording.heard else "audio")
-        lacks = " and ".join(["no sound"] * lacks_audio + ["no face"] * lacks_video)
-        remedy = "Use another fusion mode, or mouth_only=true for a close-up" if lacks_video else "Check the recording"
-        return Transcript(recording.id, error=f"{recording.path} has {lacks} to decode. {remedy}.")
 
 
 def _as_fusion(fusion: Fusion | Mode) -> Fusion:

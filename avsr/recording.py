@@ -1,5 +1,6 @@
 """An utterance's sound and mouths on one clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -7,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avsr.audio.mfcc import HOP, frame_count
 from avsr.audio.noise import Noise
+from avsr.audio.sounds import HOP, Sounds, frame_count
 from avsr.corpus import Utterance
 from avsr.media import FRAME_RATE, SAMPLE_RATE, Sound
-from avsr.vision.mouths import Mouths
+from avsr.spans import Spans
+from avsr.vision.mouths import Framing, Mouths
+from avsr.vision.reel import Clock, Reel
 
 
 class Gap(NamedTuple):
@@ -36,22 +39,27 @@ class Recording:
     gaps: tuple[Gap, ...] = ()  # in a piece that is ready to decode
 
     @property
-    def times(self) -> Tensor:
-        """[frames] when each feature frame falls. The sound sets them, if there is any."""
-        start, frames = 0.0, 1
+    def start(self) -> float:
+        """When the first feature frame falls. The sound sets the frames, if there is any."""
+        return self.sound.start if self.sound else float(self.mouths.times[0]) if self.mouths else 0.0
+
+    @property
+    def frames(self) -> int:
         if self.sound:
-            start, frames = self.sound.start, frame_count(len(self.sound.samples))
-        elif self.mouths:
-            start = float(self.mouths.times[0])
-            frames = int((self.mouths.times[-1] - start) * FRAME_RATE) + 1
-        return start + torch.arange(frames, dtype=torch.float64) / FRAME_RATE
+            return frame_count(len(self.sound.samples))
+        return int((self.mouths.times[-1] - self.start) * FRAME_RATE) + 1 if self.mouths else 1
+
+    @property
+    def times(self) -> Tensor:
+        """[frames] when each falls."""
+        return self.start + torch.arange(self.frames, dtype=torch.float64) / FRAME_RATE
 
     @property
     def samples(self) -> Tensor:
         """The sound, or silence as long as the video."""
         if self.sound:
             return torch.from_numpy(self.sound.samples)
-        return torch.zeros((len(self.times) - 1) * HOP + 1)
+        return torch.zeros((self.frames - 1) * HOP + 1)
 
     def with_samples(self, samples: np.ndarray) -> Self:
         assert self.sound
@@ -64,10 +72,9 @@ class Recording:
 
     def part(self, first: int, last: int) -> Self:
         """From one frame to just before another."""
-        times = self.times
-        if (first, last) == (0, len(times)):
+        if (first, last) == (0, self.frames):
             return self
-        start = float(times[first])
+        start = self.start + first / FRAME_RATE
         sound = self.sound and Sound(self.sound.samples[first * HOP : last * HOP - 1], start)
         mouths = self.mouths and self.mouths.between(start, start + (last - first) / FRAME_RATE)
         return replace(self, sound=sound, mouths=mouths)
@@ -83,3 +90,13 @@ class Recording:
         seen = [mouths for mouths in (self.mouths, later.mouths) if mouths]
         joined = self.with_samples(np.concatenate([self.sound.samples, gap, later.sound.samples]))
         return replace(joined, mouths=Mouths.join(seen) if seen else None, bandwidth=later.bandwidth or self.bandwidth)
+
+
+def sounds_of(recordings: Sequence[Recording], device: torch.device) -> Sounds:
+    return Sounds([recording.samples for recording in recordings], device)
+
+
+def reel_of(recordings: Sequence[Recording], framing: Framing, device: torch.device) -> Reel:
+    frames = Spans(torch.tensor([recording.frames for recording in recordings]), device)
+    starts = torch.tensor([recording.start for recording in recordings], dtype=torch.float64)
+    return Reel.of([recording.mouths for recording in recordings], framing, Clock.regular(frames, starts, FRAME_RATE))

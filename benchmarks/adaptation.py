@@ -10,7 +10,8 @@ from avsr.corpus.manifest import read_manifest
 from avsr.files import write_whole
 from avsr.media import SAMPLE_RATE
 from avsr.report import table
-from benchmarks.commands import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON, NOISES, decoded, trained
+from benchmarks.commands import decoded, trained
+from benchmarks.data import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON, NOISES
 from benchmarks.kaldi import read_sounds
 
 SECONDS = 180

@@ -11,7 +11,8 @@ from avsr.language.text import split_words
 from avsr.media import SAMPLE_RATE
 from avsr.report import training_summary
 from avsr.settings import CorpusSettings
-from benchmarks.commands import DATA, NOISES, decoded, run, trained
+from benchmarks.commands import decoded, run, trained
+from benchmarks.data import DATA, NOISES
 from benchmarks.kaldi import read_sounds
 
 TEXT, LEXICON = DATA / "french/assemblee_nationale.txt.gz", DATA / "french/lexicon_ipa.tsv"

@@ -13,7 +13,8 @@ from avsr.media import SAMPLE_RATE
 from avsr.report import snr_label, table
 from avsr.scoring import evaluate
 from avsr.settings import CLEAN
-from benchmarks.commands import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON, TEST_NOISE, run
+from benchmarks.commands import run
+from benchmarks.data import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON, TEST_NOISE
 from benchmarks.kaldi import JOBS, Kaldi, read_sounds
 from benchmarks.timing import REPEATS, speeds, timed
 

@@ -9,7 +9,7 @@ from avsr.corpus.grid import read_grid
 from avsr.language.lexicon import format_lexicon, read_lexicon
 from avsr.report import snr_label, table
 from avsr.settings import CLEAN, Mode, TuningSettings
-from benchmarks.commands import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON
+from benchmarks.data import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON
 from benchmarks.reliability import babble_for, best_point, edits, error_rate, read, score
 
 MODES: tuple[Mode, ...] = ("audio", "video", "auto")

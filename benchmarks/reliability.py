@@ -18,8 +18,8 @@ from avsr.report import table
 from avsr.scoring import Sentence, count_edits
 from avsr.settings import Mode, TuningSettings
 from avsr.training.grid import Errors, Grid
-from benchmarks.commands import DATA, TEST_NOISE, TRAIN_NOISE
 from benchmarks.conditions import PICTURE_CONDITIONS, change_pictures, change_sounds, sound_conditions, swap_videos
+from benchmarks.data import DATA, TEST_NOISE, TRAIN_NOISE
 
 BATCH = 33
 FIXED = TuningSettings(lambda_a=(0.01, 0.03, 0.1, 0.2, 0.4), lambda_v=(0.003, 0.03, 0.1, 0.3, 0.6, 1.2), utterances=1)

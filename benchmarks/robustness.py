@@ -16,7 +16,8 @@ from avsr.corpus.grid import read_grid
 from avsr.progress import progress
 from avsr.report import Result, table
 from benchmarks.clips import Clip
-from benchmarks.commands import DATA, NOISES, TEST_NOISE, decoded, run, trained
+from benchmarks.commands import decoded, run, trained
+from benchmarks.data import DATA, NOISES, TEST_NOISE
 from benchmarks.forms import Form, forms, in_babble
 
 SNR = 0

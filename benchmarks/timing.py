@@ -3,21 +3,29 @@
 import time
 from collections.abc import Callable
 from statistics import median
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 REPEATS = 3
 Outcome = TypeVar("Outcome")
 
 
-def timed(work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[float, Outcome]:
-    """The median seconds, and the last outcome."""
+class Timing(NamedTuple):
+    seconds: float  # the median
+    spread: float  # half of the range
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} ± {self.spread / self.seconds:.0%}"
+
+
+def timed(work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:
+    """Also returns the last outcome."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
         outcome = work()
         seconds.append(time.perf_counter() - start)
-    return median(seconds), outcome
+    return Timing(median(seconds), (max(seconds) - min(seconds)) / 2), outcome
 
 
-def speeds(peer_seconds: float, seconds: float) -> list[str]:
-    return [f"{peer_seconds:.3f}", f"{seconds:.3f}", f"{peer_seconds / seconds:.1f}×"]
+def speeds(peer: Timing, own: Timing) -> list[str]:
+    return [str(peer), str(own), f"{peer.seconds / own.seconds:.1f}×"]

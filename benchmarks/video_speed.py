@@ -37,7 +37,7 @@ def main() -> None:
 
     def cut_mouths() -> None:
         with tempfile.TemporaryDirectory() as cache:
-            list(Reader(framing, False, Path(cache), torch.device("cpu")).batches(test, "Cutting mouths"))
+            list(Reader(framing, False, Path(cache)).batches(test, "Cutting mouths"))
 
     def transcribe_cold() -> None:
         with tempfile.TemporaryDirectory() as cache:

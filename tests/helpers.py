@@ -11,9 +11,13 @@ from pathlib import Path
 
 import av
 import numpy as np
+import torch
 
+from avsr.device import CPU
 from avsr.media import read_frames
+from avsr.spans import Spans
 from avsr.vision.cache import MouthCache
+from avsr.vision.reel import Clock, Reel
 
 ROOT = Path(__file__).parents[1]
 TINY = (
@@ -99,6 +103,13 @@ def write_video(path, pictures, milliseconds=None, samples=None, sound_start=0):
 
 def read_mouths(path, framing, mouth_only, cache, span=None):
     return MouthCache(framing, mouth_only, cache).read(path, span or (), read_frames(path, span))
+
+
+def reel(files, framing, device=CPU):
+    """files: each one's mouths, and the times at which its features are wanted."""
+    mouths, times = zip(*files, strict=True)
+    frames = Spans(torch.tensor(list(map(len, times))), device)
+    return Reel.of(mouths, framing, Clock(frames, torch.cat(times).double().to(device)))
 
 
 def read_pictures(path):

@@ -9,7 +9,7 @@ import pywt
 import scipy.fft
 import scipy.stats
 import torch
-from helpers import read_mouths, read_pictures, write_video
+from helpers import read_mouths, read_pictures, reel, write_video
 from PIL import Image
 
 from avsr import trace_lips
@@ -84,7 +84,8 @@ def test_features_follow_the_timestamps_past_both_ends_and_over_frames_with_no_f
     mouths = filmed(images, times)
     mouths.images[3], mouths.confidence[3] = 0, 0
     asked = torch.arange(7, 60, dtype=torch.float64) / 100
-    features, face = ShapeFeatures()([(mouths, asked), (None, asked[:3])])
+    both = reel([(mouths, asked), (None, asked[:3])], SILHOUETTE)
+    features, face = ShapeFeatures()(both), both.face
     assert features.shape == (56, 12) and not features[53:].any() and not face[53:].any()
     np.testing.assert_allclose(features[:53, 0] - features[3, 0], 40 * (asked.clamp(max=0.44) - 0.1), atol=1e-3)
     np.testing.assert_allclose(features[10:26, [4, 8]], [[0.4, 0]] * 16, atol=1e-3)
@@ -105,7 +106,7 @@ def test_a_blank_or_faceless_video_gives_no_error(frames, height, tmp_path):
     assert trace_lips(path).shape == (frames, POINTS, 2) and trace_lips(path).isnan().all()
     assert not read_mouths(path, LIPS, False, tmp_path).visible.any()
     close_up = read_mouths(path, SILHOUETTE, True, tmp_path)
-    assert ShapeFeatures()([(close_up, close_up.times)])[0].isfinite().all()
+    assert ShapeFeatures()(reel([(close_up, close_up.times)], SILHOUETTE)).isfinite().all()
 
 
 @pytest.mark.parametrize(("top_first", "name"), [(True, "a.ts"), (False, "a.ts"), (True, "a.avi"), (True, "a.h264")])

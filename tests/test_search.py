@@ -59,8 +59,8 @@ def assert_same(found, expected):
 def triton_kernel(name, monkeypatch):
     module = pytest.importorskip(f"avsr.search.{name}_cuda", reason="Triton is not installed")
     monkeypatch.setattr(module, "BLOCK", 8)  # so that nodes, tokens and one node's arcs span several blocks
-    limit = {"exact": ("TRELLIS_CELLS", 150), "beam": ("LAUNCH_BYTES", 4000)}[name]  # and a batch several launches
-    monkeypatch.setattr(module, *limit)
+    room = {"exact": 600, "beam": 4000}[name]  # and a batch several launches
+    monkeypatch.setattr("avsr.search.launches.spare_bytes", lambda device: room)
     return module
 
 
@@ -203,7 +203,7 @@ def build(kernel, warps, **constants):
         "*fp32": "final weight scores path_score trellis widths token_score",
         "*i64": "first_frame first_cell utterances first_token first_row table",
         "*i1": "path_partial",
-        "i32": "first_utterance columns nodes nulls cap",
+        "i32": "columns nodes nulls cap",
         "constexpr": " ".join(constants),
     }.items():
         types |= {name: kind for name in names.split() if name in types}

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import read_mouths, read_pictures, write_video
+from helpers import read_mouths, read_pictures, reel, write_video
 from PIL import Image
 from scipy.interpolate import make_smoothing_spline
 from sklearn.decomposition import PCA
@@ -40,7 +40,7 @@ def test_components_equal_scikit_learns_pca():
     chance = np.random.default_rng(0)
     images = (128 + (chance.normal(size=(300, 12)) * np.geomspace(6, 1, 12)) @ chance.normal(size=(12, 160))).round()
     mouths = mouths_of(images.clip(0, 255))
-    features, _ = MouthFeatures.fit([mouths], None, 0.95)([(mouths, mouths.times)])
+    features = MouthFeatures.fit([mouths], None, 0.95)(reel([(mouths, mouths.times)], THUMBNAIL))
     np.testing.assert_allclose(features.abs(), abs(PCA(0.95).fit_transform(images.clip(0, 255))), atol=0.02)
 
 
@@ -49,15 +49,16 @@ def test_a_known_face_is_centred_on_its_speaker_and_a_stranger_on_itself():
     features = MouthFeatures.fit(files, ["a", "a", "b", "b"], 0.95)
     for greys, centre in (([146, 155], 150), ([100, 104], 102)):
         mouths = flat_mouths(greys)
-        restored = features([(mouths, mouths.times)])[0] @ features.components.T
+        restored = features(reel([(mouths, mouths.times)], THUMBNAIL)) @ features.components.T
         assert restored[:, 0].tolist() == pytest.approx([grey - centre for grey in greys], abs=1e-3)
 
 
 def test_features_are_interpolated_by_time_and_unseen_frames_are_marked():
     mouths = flat_mouths([255, 10, 20, 30], visible=[False, True, True, True])
     features = MouthFeatures(torch.eye(160)[:, :1], torch.empty(0, 160), torch.tensor(0.0))
-    values, visible = features([(mouths, torch.tensor([0.02, 0.05, 0.11, 0.2, 1.0], dtype=torch.float64))])
-    assert visible.tolist() == [False, True, True, True, False]
+    asked = reel([(mouths, torch.tensor([0.02, 0.05, 0.11, 0.2, 1.0], dtype=torch.float64))], THUMBNAIL)
+    values = features(asked)
+    assert asked.face.tolist() == [False, True, True, True, False]
     assert values[1:4, 0].tolist() == pytest.approx([-7.5, 7.5, 10])
 
 
@@ -124,5 +125,5 @@ def test_frozen_frames_are_told_from_a_live_picture():
     images = np.random.default_rng(0).integers(100, 104, (50, 160))
     images[20:35] = images[20]
     mouths = mouths_of(images)
-    frozen = set((~mouths.moving_at(mouths.times)).nonzero()[:, 0].tolist())
+    frozen = set((~reel([(mouths, mouths.times)], THUMBNAIL).moving()).nonzero()[:, 0].tolist())
     assert set(range(21, 35)) <= frozen <= set(range(20, 36))  # to within a frame

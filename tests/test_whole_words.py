@@ -86,7 +86,7 @@ def test_realigning_the_stacked_features_leaves_the_audio_models_segmentation(de
     model, inventory = recognizer.model, Inventory(recognizer.model.decoder.tree.sizes, contextual=False)
     utterance = Utterance("a", demo.clips[0], tuple(demo.texts[demo.clips[0]].split()))
     recordings = list(recognizer.reader(["stack"]).batches([utterance], "Reading"))
-    (heard,) = prepare_batches(recordings, model.front_end, model.decoder.language, inventory)
+    (heard,) = prepare_batches(recordings, model.hear, model.decoder.language, inventory)
     before, (both,) = heard.alignment.clone(), with_lips(model.lips, [heard])
     both.align(model.stack, inventory.tying(model.decoder.tree))
     assert heard.alignment.equal(before) and not both.alignment.equal(before)
@@ -148,9 +148,9 @@ def test_another_model_gives_the_first_segmentation(demo, words, units):
     )
     model, clips = pupil.model, demo.clips[:4]
     utterances = [Utterance(clip.stem, clip, tuple(demo.texts[clip].split())) for clip in clips]
-    recordings = list(Reader(None, True, None, model.device).batches(utterances, "Reading"))
+    recordings = list(Reader(None, True, None).batches(utterances, "Reading"))
     inventory = Inventory(model.decoder.tree.sizes, contextual=False)
-    (batch,) = prepare_batches(recordings, model.front_end, model.decoder.language, inventory)
+    (batch,) = prepare_batches(recordings, model.hear, model.decoder.language, inventory)
     segment_by(teacher.model, [batch], model.decoder.language, inventory)
     tying = inventory.tying(model.decoder.tree)
     given = tying[batch.alignment]

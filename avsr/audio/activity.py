@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from avsr.audio.mfcc import HOP, frame_count
+from avsr.audio.sounds import HOP, frame_count
 from avsr.media import SAMPLE_RATE
 
 WINDOW = 2 * HOP

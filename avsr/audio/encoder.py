@@ -1,14 +1,14 @@
 """The learned audio front end: mel spectra to features for the Gaussian mixtures."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
-from torchaudio.transforms import MelSpectrogram
+from torchaudio.transforms import MelScale
 
-from avsr.audio.mfcc import MEL_FLOOR, SPECTRUM, Cepstra, frame_count, levelled
-from avsr.encoder import FEATURES, FRAMES_PER_STEP, ChannelsLast, Encoder, convolution, dense, step_count
+from avsr.audio.mfcc import LOWEST, MEL_FLOOR, Cepstra
+from avsr.audio.sounds import WINDOW, Sounds
+from avsr.encoder import FEATURES, FRAMES_PER_STEP, ChannelsLast, Encoder, convolution, dense, steps_of
 from avsr.media import SAMPLE_RATE
+from avsr.spans import Spans
 
 BANDS = 40
 OVERLAP = 2  # frames that a step also sees on each side
@@ -17,13 +17,11 @@ OVERLAP = 2  # frames that a step also sees on each side
 class LogMels(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.mels = MelSpectrogram(SAMPLE_RATE, n_mels=BANDS, **SPECTRUM)
+        self.mels = MelScale(BANDS, SAMPLE_RATE, LOWEST, n_stft=WINDOW // 2 + 1)
 
-    def forward(self, sounds: Sequence[Tensor]) -> list[Tensor]:
-        """For each sound, [frames, BANDS], less the mean over the file."""
-        spectra = (self.mels(levelled(sounds, self.mels.mel_scale.fb.device)) + MEL_FLOOR).log().transpose(1, 2)
-        files = [spectrum[: frame_count(len(sound))] for spectrum, sound in zip(spectra, sounds, strict=True)]
-        return [file - file.mean(0) for file in files]
+    def forward(self, sounds: Sounds) -> Tensor:
+        """[frames, BANDS], less the mean over the file."""
+        return sounds.frames.centred((self.mels(sounds.spectra).T + MEL_FLOOR).log())
 
 
 class SoundEncoder(nn.Module):
@@ -36,16 +34,16 @@ class SoundEncoder(nn.Module):
         stem = nn.Sequential(ChannelsLast(), *layers, dense(48 * BANDS // 4))
         self.encoder = Encoder(stem, features, blocks=1) if narrow else Encoder(stem, features)
 
-    def forward(self, sounds: Sequence[Tensor]) -> Tensor:
-        """Sounds [samples] of any lengths to [frames, features + 30], one file after another."""
+    def forward(self, sounds: Sounds) -> Tensor:
+        """[frames, features + 30]."""
         return torch.cat([self.learned(sounds), self.cepstra(sounds)], dim=1)
 
-    def learned(self, sounds: Sequence[Tensor]) -> Tensor:
-        spectra = self.spectra(sounds)
-        return self.encoder.encode([spectral_steps(file) for file in spectra], [len(file) for file in spectra])
+    def learned(self, sounds: Sounds) -> Tensor:
+        return self.encoder.encode(spectral_steps(self.spectra(sounds), sounds.frames), sounds.frames)
 
 
-def spectral_steps(spectra: Tensor) -> Tensor:
+def spectral_steps(spectra: Tensor, frames: Spans) -> Tensor:
     """[frames, BANDS] to [steps, 1, BANDS, frames that a step sees]."""
-    rows = torch.arange(-OVERLAP, step_count(len(spectra)) * FRAMES_PER_STEP + OVERLAP, device=spectra.device)
-    return spectra[rows.clamp(0, len(spectra) - 1), None].unfold(0, FRAMES_PER_STEP + 2 * OVERLAP, FRAMES_PER_STEP)
+    steps, seen = steps_of(frames), torch.arange(-OVERLAP, FRAMES_PER_STEP + OVERLAP, device=spectra.device)
+    rows = frames.nearest(steps.file[:, None], FRAMES_PER_STEP * steps.place[:, None] + seen)
+    return spectra.index_select(0, rows.flatten()).view(-1, 1, len(seen), BANDS).mT

@@ -1,4 +1,4 @@
-"""Noise: making it, mixing it in, and judging how much of it a file holds."""
+"""Noise: making it, and mixing it in."""
 
 import hashlib
 import math
@@ -12,11 +12,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from avsr.audio.activity import frame_powers
-from avsr.audio.mfcc import HOP, frame_count
 from avsr.corpus import Span, Utterance
 from avsr.errors import AvsrError
 from avsr.media import SAMPLE_RATE, read_sound
@@ -25,7 +21,6 @@ TALKERS = 12
 BABBLE_SAMPLES = 40 * SAMPLE_RATE
 MAX_NOISE_SECONDS = 3600
 KEPT_UTTERANCES, MAX_CHAIN = 1000, 50
-QUIET_REACH = 40  # frames within which speech nearly always dips to the noise
 
 
 @dataclass(frozen=True)
@@ -106,23 +101,6 @@ Noise = Babble | SameSpeaker
 def mix(speech: np.ndarray, noise: np.ndarray, snr: float) -> np.ndarray:
     """Add noise of the same length, at an SNR in dB over the whole."""
     return speech + noise * math.sqrt(_power(speech) / max(_power(noise), 1e-20) * 10 ** (-snr / 10))
-
-
-def contrast(samples: np.ndarray) -> float:
-    """Mean power over the power of the quiet moments, in dB. It rises with the SNR, and dev data maps it to one."""
-    powers = frame_powers(samples)[:-1]
-    powers = np.sort(powers[powers > 0])  # padding says nothing about the noise
-    if not len(powers):
-        return 0.0
-    return float(10 * np.log10(powers.mean() / powers[: len(powers) // 5 + 1].mean()))
-
-
-def local_contrast(samples: Tensor) -> Tensor:
-    """[frames] the file's mean power over that of the quietest moment nearby, in dB up to 40."""
-    powers = nn.functional.pad(samples, (0, frame_count(len(samples)) * HOP - len(samples))).view(-1, HOP).var(1)
-    smooth = nn.functional.avg_pool1d(powers[None], 5, stride=1, padding=2, count_include_pad=False)
-    quietest = -nn.functional.max_pool1d(-smooth, 2 * QUIET_REACH + 1, stride=1, padding=QUIET_REACH)[0]
-    return -10 * torch.log10(quietest / powers.mean().clamp(min=1e-20) + 1e-4)
 
 
 def _power(samples: np.ndarray) -> float:

@@ -1,7 +1,6 @@
 """What `fusion=auto` observes of the two streams: how late the video is, and how far to rely on each."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +9,7 @@ from avsr.evidence import Reliability
 from avsr.hmm.tree import SILENCE
 from avsr.recording import Recording
 from avsr.spans import Spans
-from avsr.vision.mouths import Mouths
+from avsr.vision.reel import Reel
 
 AUDIO_SCALE = 0.2  # Gaussian likelihoods are too sharp to be read as they are
 DOUBT = 0.02  # added to every agreement, so that a few frames cannot outweigh the rest
@@ -19,13 +18,6 @@ LAG_EVIDENCE = 12.0  # the gain in log agreement that it takes to move the video
 REACHES = (3, 25, 200)  # in frames: a phoneme, a word, a sentence
 CUES = 10
 LOOKS = 64
-
-
-class Opinion(NamedTuple):
-    """One stream's posterior probabilities."""
-
-    states: Tensor  # [frames, states]
-    phonemes: Tensor  # [frames, phonemes]
 
 
 class Arbiter(nn.Module):
@@ -46,55 +38,55 @@ class Arbiter(nn.Module):
         self.register_buffer("membership", nn.functional.one_hot(phoneme_of_state).to(prior), persistent=False)
         self.reliability = Reliability(CUES * len(REACHES))
 
-    def strangeness(self, recordings: Sequence[Recording]) -> Tensor:
+    def strangeness(self, reel: Reel) -> Tensor:
         """[files] one less the best correlation of the file's mean mouth with one that training saw."""
-        looks = [_look(r.mouths).to(self.looks) if r.mouths else 0 * self.looks[0] for r in recordings]
-        return 1 - (torch.stack(looks) @ self.looks.T).amax(1)
+        return 1 - (_standardised(reel.looks.flatten(1)) @ self.looks.T).amax(1)
 
     @torch.no_grad()
     def lags(self, streams: dict[str, Tensor], spans: Spans) -> Tensor:
         """[files] by how many frames the video is late: the lag at which the streams agree most on the phonemes."""
-        heard, seen = self._opinions(streams)
-        heard_over_prior = heard.phonemes / (self.prior @ self.membership)
-
-        def agreement(lag: int) -> Tensor:
-            rows, inside = spans.ahead(lag)
-            ratio = (heard_over_prior * seen.phonemes[rows]).sum(1)
-            return spans.total((ratio + DOUBT).log() * (inside & (streams["face"][rows] > 0)))
-
-        totals = torch.stack([agreement(lag) + LAG_EVIDENCE * (lag == 0) for lag in LAGS])
-        return LAGS.start + LAGS.step * totals.argmax(0)
+        heard = _shares(self._heard_odds(streams) @ self.membership) / (self.prior @ self.membership)
+        ratios = _lagged_products(heard, _shares(self._seen_odds(streams)))
+        lags = torch.arange(LAGS.start, LAGS.stop, LAGS.step, device=spans.device)
+        rows = spans.frame[:, None] + lags
+        nearest = rows.clamp(spans.start[:, None], spans.end[:, None] - 1)
+        totals = spans.total((ratios + DOUBT).log_() * ((nearest == rows) & (streams["face"] > 0)[nearest]))
+        return lags[(totals + LAG_EVIDENCE * (lags == 0)).argmax(1)]
 
     @torch.no_grad()
     def cues(self, streams: dict[str, Tensor], spans: Spans) -> Tensor:
         """[frames, CUES × REACHES], for `reliability`."""
-        heard, seen = self._opinions(streams)
-        speech = torch.stack([1 - opinion.phonemes[:, SILENCE] for opinion in (heard, seen)], 1)
-        face = streams["face"]
+        heard_states, face = self._heard_odds(streams), streams["face"]
+        heard_odds, seen_odds = heard_states @ self.membership, self._seen_odds(streams)
+        heard, seen = _shares(heard_odds), _shares(seen_odds)
+        on_states = heard_states.mul_(streams["states"]).sum(1) / (heard_odds.sum(1) * seen_odds.sum(1))
+        speech = 1 - torch.stack([heard[:, SILENCE], seen[:, SILENCE]], 1)
         cues = [
             streams["quiet"],
             (streams["audio"].amax(1) - self.usual_fit).clamp(min=-100),  # how well any Gaussian fits
-            heard.phonemes.amax(1).log(),
-            seen.phonemes.amax(1).log(),
+            heard.amax(1).log(),
+            seen.amax(1).log(),
             (streams["strangeness"] + 0.02).log(),
             (1.001 - face).log(),
-            ((heard.phonemes * seen.phonemes) @ (1 / (self.prior @ self.membership)) + DOUBT).log() * (face > 0),
-            ((heard.states * seen.states) @ (1 / self.prior) + DOUBT).log() * (face > 0),
+            ((heard * seen) @ (1 / (self.prior @ self.membership)) + DOUBT).log() * (face > 0),
+            (on_states + DOUBT).log() * (face > 0),
         ]
-        columns = torch.cat([torch.stack(cues, 1), speech], 1)
         weights = speech.amax(1, keepdim=True) + 0.02  # or a file's share of silence would set every wide mean
-        return torch.cat([spans.nearby_mean(columns, weights, reach) for reach in REACHES], 1)
+        return spans.nearby_means(torch.cat([torch.stack(cues, 1), speech], 1), weights, *REACHES)
 
-    def _opinions(self, streams: dict[str, Tensor]) -> tuple[Opinion, Opinion]:
+    def _heard_odds(self, streams: dict[str, Tensor]) -> Tensor:
+        """[frames, states] in proportion to the posteriors."""
         scores = torch.add(self.prior.log(), streams["audio"], alpha=AUDIO_SCALE)
-        heard = scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=-30).softmax(1)  # underflow is slow on a CPU
-        seen = nn.functional.normalize(streams["states"] * self.prior, p=1)
-        return Opinion(heard, heard @ self.membership), Opinion(seen, seen @ self.membership)
+        return scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=-30).exp_()  # underflow is slow on a CPU
+
+    def _seen_odds(self, streams: dict[str, Tensor]) -> Tensor:
+        """[frames, phonemes] likewise."""
+        return streams["states"] @ (self.prior[:, None] * self.membership)
 
 
 def known_looks(recordings: Sequence[Recording]) -> Tensor:
     """Mean mouths that cover the training set: each is the least like those before it."""
-    looks = torch.stack([_look(recording.mouths) for recording in recordings if recording.mouths])
+    looks = _standardised(torch.stack([recording.mouths.mean for recording in recordings if recording.mouths]))
     chosen, likeness = [0], looks @ looks[0]
     while len(chosen) < min(LOOKS, len(looks)):
         chosen.append(int(likeness.argmin()))
@@ -102,5 +94,18 @@ def known_looks(recordings: Sequence[Recording]) -> Tensor:
     return looks[chosen]
 
 
-def _look(mouths: Mouths) -> Tensor:
-    return nn.functional.normalize(mouths.mean - mouths.mean.mean(), dim=0)
+def _standardised(looks: Tensor) -> Tensor:
+    return nn.functional.normalize(looks - looks.mean(1, keepdim=True))
+
+
+def _shares(odds: Tensor) -> Tensor:
+    return odds / odds.sum(1, keepdim=True)
+
+
+def _lagged_products(heard: Tensor, seen: Tensor) -> Tensor:
+    """[frames, LAGS] each row of `heard` times the rows of `seen` around it: a band, worked out block by block."""
+    block, spare = -LAGS.start, len(heard) % LAGS.start
+    blocks = nn.functional.pad(heard, (0, 0, 0, -spare)).unflatten(0, (-1, block))
+    around = nn.functional.pad(seen, (0, 0, block, block - spare)).unfold(0, 3 * block, block)
+    band = (blocks @ around).unfold(2, 2 * block + 1, 1).diagonal(dim1=1, dim2=2)
+    return band[:, :: LAGS.step].mT.flatten(0, 1)[: len(heard)]

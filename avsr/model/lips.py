@@ -16,11 +16,12 @@ from avsr.evidence import (
     Voting,
 )
 from avsr.hmm.mixtures import GaussianMixtures
-from avsr.recording import Recording
+from avsr.recording import Recording, reel_of
 from avsr.settings import EvidenceSettings
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.features import MouthFeatures
 from avsr.vision.lip_features import LipFeatures
+from avsr.vision.reel import Reel
 
 STACKED_COMPONENTS = 10  # stack fusion puts these in place of the last audio features, the second derivatives
 VISUAL_STREAMS = ("votes", "states", "components", "face", "moving")
@@ -50,16 +51,15 @@ class LipReader(nn.Module):
         self.state_head = StateHead(len(kernel.landmarks), len(phoneme_of_state)) if settings.learned else None
         self.conjunction = Conjunction(phoneme_of_state) if settings.learned else None
 
-    def forward(self, recordings: Sequence[Recording]) -> dict[str, Tensor]:
+    def forward(self, reel: Reel) -> dict[str, Tensor]:
         """The VISUAL_STREAMS, as `Scores` describes them."""
         with torch.no_grad():
-            features, face = self.features([(recording.mouths, recording.times) for recording in recordings])
-            mapped = self.kernel(features)
+            mapped, face = self.kernel(self.features(reel)), reel.face
             components = self.projection(mapped) * (face > 0)[:, None]
         streams = {"votes": self.voting(self.heads(mapped)), "components": components, "face": face}
         if self.state_head:
             streams["states"] = self.state_head(mapped)
-            streams["moving"] = torch.cat([_moving(recording) for recording in recordings]).to(face.device)
+            streams["moving"] = reel.moving()
         return streams
 
     def plausibility(self, streams: dict[str, Tensor], mass: nn.Module) -> Tensor:
@@ -83,11 +83,11 @@ class LipMixtures(nn.Module):
         super().__init__()
         self.features, self.mixtures = features, mixtures
 
-    def forward(self, recordings: Sequence[Recording]) -> dict[str, Tensor]:
-        features, face = self.features([(recording.mouths, recording.times) for recording in recordings])
+    def forward(self, reel: Reel) -> dict[str, Tensor]:
+        features = self.features(reel)
         scores = TEMPERING * self.mixtures(features)
         likelihoods = scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=-60).exp_()  # underflow is slow on a CPU
-        return {"states": likelihoods, "components": features, "face": face}
+        return {"states": likelihoods, "components": features, "face": reel.face}
 
     def plausibility(self, streams: dict[str, Tensor], mass: nn.Module) -> Tensor:
         """[frames, tied states]."""
@@ -98,6 +98,5 @@ class LipMixtures(nn.Module):
         return torch.cat([audio_features, components], dim=1)
 
 
-def _moving(recording: Recording) -> Tensor:
-    times = recording.times
-    return recording.mouths.moving_at(times) if recording.mouths else torch.zeros(len(times), dtype=torch.bool)
+def reel_for(features: VisualFeatures, recordings: Sequence[Recording]) -> Reel:
+    return reel_of(recordings, features.framing, next(features.buffers()).device)

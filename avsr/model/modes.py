@@ -1,5 +1,6 @@
 """What each fusion mode is made of, and the weights tuned for it."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -45,12 +46,18 @@ class Point(Record):
     lm_weight: Positive = 1.0
     word_penalty: Finite = 0.0
 
+    def given(self, fusion: Fusion) -> Self:
+        """With the weights that `fusion` names, as far as its mode has them."""
+        makeup = MODES[self.mode]
+        names = [*["lambda_a"] * makeup.hears, *["lambda_v"] * bool(makeup.mass), "lm_weight", "word_penalty"]
+        return self.model_copy(update={name: value for name in names if (value := getattr(fusion, name)) is not None})
+
 
 class Condition(Record):
     """What tuning found at one SNR."""
 
     snr: Snr
-    contrast: float  # the median of `audio.noise.contrast` at this SNR
+    contrast: float  # the median of `audio.contrast.contrast` at this SNR
     spread: float | None = None  # and of `Scored.spread`, which tells SNRs apart better if the model has heard noise
     best: Mode
     points: dict[Mode, Point]
@@ -61,23 +68,23 @@ class Tuning(Record):
     calibrations: dict[Mode, tuple[float, float, float]] = Field(default_factory=dict)  # of word confidences
     no_grammar: "Tuning | None" = None  # a whole-word model's, for any word after any other
 
-    def choose(self, fusion: Fusion, contrast: float, spread: float) -> tuple[Point, float]:
-        """Fill in what `fusion` leaves open for a file. Also returns the SNR whose tuning was used."""
+    def chooser(self, fusion: Fusion) -> Callable[[float, float], tuple[Point, float]]:
+        """From a file's contrast and spread to the point that fills in `fusion`, and the SNR whose tuning that is."""
         tuned = [condition for condition in self.conditions if fusion.mode in (None, *condition.points)]
         if isinstance(fusion.snr, float):
             top = max((condition.snr for condition in tuned if condition.snr != CLEAN), default=0) + CLEAN_LEAD
             snr = min(fusion.snr, top)
-            nearest = min(tuned, key=lambda condition: abs(min(condition.snr, top) - snr))
-        elif all(condition.spread for condition in tuned):
-            nearest = min(tuned, key=lambda condition: abs((condition.spread or 0) - spread))
-        else:
-            nearest = min(tuned, key=lambda condition: abs(condition.contrast - contrast))
+            tuned = [min(tuned, key=lambda condition: abs(min(condition.snr, top) - snr))]
+        by_spread, points = all(condition.spread for condition in tuned), dict[Point, Point]()
+        marks = [(condition.spread or 0) if by_spread else condition.contrast for condition in tuned]
+        filled = [(condition.points[fusion.mode or condition.best].given(fusion), condition.snr) for condition in tuned]
+        filled = [(points.setdefault(point, point), snr) for point, snr in filled]  # one object compares fastest
 
-        point = nearest.points[fusion.mode or nearest.best]
-        makeup = MODES[point.mode]
-        names = [*["lambda_a"] * makeup.hears, *["lambda_v"] * bool(makeup.mass), "lm_weight", "word_penalty"]
-        given = {name: value for name in names if (value := getattr(fusion, name)) is not None}
-        return point.model_copy(update=given), nearest.snr
+        def choose(contrast: float, spread: float) -> tuple[Point, float]:
+            distances = [abs(mark - (spread if by_spread else contrast)) for mark in marks]
+            return filled[distances.index(min(distances))]
+
+        return choose
 
     def updated(self, found: Condition) -> Self:
         """With `found` as the best at its SNR. Other modes' weights there are kept."""

@@ -1,8 +1,9 @@
 """Each stream's scores for a batch, before any weights are chosen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import safetensors
 import safetensors.torch
@@ -11,10 +12,10 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from avsr.files import write_whole
-from avsr.settings import Record
+from avsr.spans import Spans
 
 
-class Scored(Record):
+class Scored(NamedTuple):
     """What decoding needs to know of one recording."""
 
     id: str
@@ -49,7 +50,7 @@ class Scores:
     recordings: list[Scored]
     streams: dict[str, Tensor]
 
-    @property
+    @cached_property
     def lengths(self) -> Tensor:
         return torch.tensor([recording.frames for recording in self.recordings])
 
@@ -57,12 +58,14 @@ class Scores:
     def lags(self) -> Tensor:
         return torch.tensor([recording.lag for recording in self.recordings])
 
-    def select(self, chosen: list[bool]) -> Self:
-        if all(chosen):
+    def select(self, places: list[int]) -> Self:
+        """places: of recordings, in rising order."""
+        if len(places) == len(self.recordings):
             return self
-        rows = torch.tensor(chosen).repeat_interleave(self.lengths).to(self.streams["audio"].device)
-        recordings = [recording for recording, keep in zip(self.recordings, chosen, strict=True) if keep]
-        return type(self)(recordings, {name: stream[rows] for name, stream in self.streams.items()})
+        chosen, device = torch.tensor(places), self.streams["audio"].device
+        kept, firsts = Spans(self.lengths[chosen], device), (self.lengths.cumsum(0) - self.lengths)[chosen].to(device)
+        rows, recordings = firsts[kept.file] + kept.place, [self.recordings[place] for place in places]
+        return type(self)(recordings, {name: stream.index_select(0, rows) for name, stream in self.streams.items()})
 
     def save(self, path: Path) -> None:
         about = {"recordings": _RECORDINGS.dump_json(self.recordings).decode()}

@@ -1,14 +1,15 @@
 """The trained system: recordings to each stream's scores, and those to the terms that its decoder weighs."""
 
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from avsr.audio.contrast import contrast, local_contrast
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.mfcc import Cepstra
-from avsr.audio.noise import contrast, local_contrast
 from avsr.errors import printable
 from avsr.evidence import Discounting, PlausibilityFusion
 from avsr.hmm.mixtures import GaussianMixtures
@@ -18,7 +19,7 @@ from avsr.model.decoder import Decoder, Terms
 from avsr.model.lips import VISUAL_STREAMS, LipMixtures, LipReader
 from avsr.model.modes import MIXTURE_MODES, MODES, PAPER_MODES
 from avsr.model.scores import Scored, Scores
-from avsr.recording import Recording
+from avsr.recording import Recording, reel_of, sounds_of
 from avsr.search.paths import spreads
 from avsr.settings import Mode
 from avsr.spans import Spans
@@ -87,18 +88,22 @@ class Model(nn.Module):
         """How `modes` want the mouths cut, if at all."""
         return self.lips.features.framing if self.lips and any(MODES[mode].sees for mode in modes) else None
 
+    def hear(self, recordings: Sequence[Recording]) -> Tensor:
+        """[frames, features] for the audio's Gaussians."""
+        return self.front_end(sounds_of(recordings, self.device))
+
     def score(self, recordings: Sequence[Recording], modes: Collection[Mode]) -> Scores:
         """Whatever `modes` need, and the audio's scores in any case: they serve a file that shows no face."""
-        sounds = [recording.samples for recording in recordings]
-        features = self.front_end(sounds)
+        sounds = sounds_of(recordings, self.device)
+        features, spans = self.front_end(sounds), sounds.frames
         streams = {"audio": self._across_gaps(self.audio(features), recordings)}
-        spans = Spans(torch.tensor([len(recording.times) for recording in recordings]), self.device)
         lags = torch.zeros_like(spans.lengths)
-        if self.lips and self.stack and self.framing(modes):
-            streams |= self.lips(recordings)
+        if self.lips and self.stack and (framing := self.framing(modes)):
+            reel = reel_of(recordings, framing, self.device)
+            streams |= self.lips(reel)
             if self.arbiter and any(MODES[mode].hears for mode in modes):
-                streams["quiet"] = torch.cat([local_contrast(sound) for sound in sounds]).to(self.device)
-                streams["strangeness"] = self.arbiter.strangeness(recordings)[spans.file]
+                streams["quiet"] = local_contrast(sounds)
+                streams["strangeness"] = self.arbiter.strangeness(reel)[spans.file]
                 lags = self.arbiter.lags(streams, spans)
             if any(MODES[mode].stacked for mode in modes):
                 seen = _in_step(streams, spans, lags)
@@ -106,13 +111,14 @@ class Model(nn.Module):
                 streams["stack"] = self._across_gaps(stacked, recordings)
                 if isinstance(self.lips, LipMixtures):  # these Gaussians have met no frame without a face
                     streams["stack"] = streams["stack"].where(seen["face"][:, None] > 0, streams["audio"])
-        facts = zip(recordings, lags.tolist(), spreads(streams["audio"], spans.lengths).tolist(), strict=True)
-        return Scores([_describe(*row) for row in facts], streams)
+        facts = contrast(sounds), spreads(streams["audio"], spans.lengths), lags
+        return Scores(list(map(_describe, recordings, *(fact.tolist() for fact in facts))), streams)
 
     def _across_gaps(self, scores: Tensor, recordings: Sequence[Recording]) -> Tensor:
         """A dropout says nothing, and leaves the words to the lips. Any other gap says silence."""
-        if any(recording.gaps for recording in recordings):
-            for own, recording in zip(scores.split([len(r.times) for r in recordings]), recordings, strict=True):
+        for end, recording in zip(accumulate(r.frames for r in recordings), recordings, strict=True):
+            if recording.gaps:
+                own = scores[end - recording.frames : end]
                 best, usual = own.amax(1).mean(), own.mean()
                 for first, last, mouthed in recording.gaps:
                     own[first:last] = best.where((self.phoneme_of_state == SILENCE) | mouthed, usual)
@@ -125,7 +131,7 @@ class Model(nn.Module):
             return Evidence(heard, None, None, scores.lengths)
         spans = Spans(scores.lengths, self.device)
         if makeup.hears:
-            streams = _in_step(streams, spans, scores.lags.to(self.device))
+            streams = _in_step(streams, spans, scores.lags)
         cues = None
         if mode == "auto" and self.arbiter:
             streams = streams | {"face": streams["face"] * streams["moving"]}  # a frozen picture is no evidence
@@ -150,23 +156,23 @@ def _in_step(streams: dict[str, Tensor], spans: Spans, lags: Tensor) -> dict[str
     """With each file's video brought forward by its lag. Where that leaves no video, there is no face."""
     if not lags.any():
         return streams
-    rows, inside = spans.ahead(lags)
-    moved = {name: streams[name][rows] for name in VISUAL_STREAMS}
+    rows, inside = spans.ahead(lags.to(spans.device))
+    moved = {name: streams[name].index_select(0, rows) for name in VISUAL_STREAMS}
     return streams | moved | {"face": moved["face"] * inside}
 
 
-def _describe(recording: Recording, lag: int, spread: float) -> Scored:
-    times = recording.times
+def _describe(recording: Recording, contrast: float, spread: float, lag: int) -> Scored:
+    heard, seen = recording.sound is not None, recording.mouths is not None
     return Scored(
         id=recording.utterance.id,
         path=printable(str(recording.utterance.path)),
-        start=float(times[0]),
-        frames=len(times),
-        heard=recording.sound is not None,
-        seen=recording.mouths is not None,
-        contrast=contrast(recording.sound.samples) if recording.sound else 0.0,
+        start=recording.start,
+        frames=recording.frames,
+        heard=heard,
+        seen=seen,
+        contrast=contrast,
         spread=spread,
-        lag=lag if recording.sound and recording.mouths else 0,
+        lag=lag if heard and seen else 0,
         error=recording.error,
         continues=recording.continues,
         speechless=recording.speechless,

@@ -1,8 +1,8 @@
 """The words on best paths, with their times and confidences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, Self
 
 import torch
@@ -54,7 +54,7 @@ class FoundWords(NamedTuple):
         """scores: [frames, states], those that `paths` were found in. `sentences` are the paths' words."""
         spans, phoneme_of_state = Spans(paths.first_frame.diff(), scores.device), phoneme_of_state.to(scores.device)
         phoneme, found = phoneme_of_state[graph.emission[paths.node]], paths.node >= 0
-        begins = graph.begins[paths.node] & found & ((paths.node != paths.node.roll(1)) | (spans.frame == spans.start))
+        begins = graph.begins[paths.node] & found & ((paths.node != paths.node.roll(1)) | (spans.place == 0))
 
         # A partial path may stop in a word that it has yet to name, or name one that it has yet to begin.
         begun = begins.cumsum(0)
@@ -66,7 +66,7 @@ class FoundWords(NamedTuple):
         sound, onsets = changes.cumsum(0) - 1, spoken[changes]  # a sound is a phoneme in a word
 
         spread = spreads(scores, spans.lengths).clamp(min=1e-6)[spans.file[spoken]]
-        odds = scores[spoken]
+        odds = scores.index_select(0, spoken)
         odds.sub_(odds.amax(1, keepdim=True)).mul_(SPREAD / spread[:, None]).clamp_(min=-30).exp_()
         by_phoneme = odds @ nn.functional.one_hot(phoneme_of_state).to(odds)
         support = (by_phoneme.gather(1, phoneme[spoken, None])[:, 0] / by_phoneme.sum(1)).log()
@@ -75,7 +75,7 @@ class FoundWords(NamedTuple):
             return values.new_zeros(size).scatter_reduce(0, groups, values, how, include_self=False)
 
         def extent(firsts: Tensor, owner: Tensor) -> list[Tensor]:
-            start = firsts - spans.start[firsts]
+            start = spans.place[firsts]
             return [start, start + owner.bincount(minlength=len(firsts))]
 
         worst = reduce(reduce(support, sound, len(sound), "mean")[sound], word, len(first), "amin")
@@ -87,23 +87,26 @@ class FoundWords(NamedTuple):
             torch.stack([spans.file[onsets], phoneme[onsets], *extent(onsets, sound)], 1),
         )
 
-    def words(self, starts: Sequence[float], calibration: tuple[float, ...] | None) -> Iterator[tuple[Word, ...]]:
+    def words(self, starts: Sequence[float], calibration: tuple[float, ...] | None) -> list[tuple[Word, ...]]:
         """Each file's. starts: when the files' frames do. calibration: a logistic function's bias, then its weights."""
-        confidences = [None] * len(self.frames)
+        confidences, counts = [None] * len(self.frames), list(map(len, self.sentences))
         if calibration:
             logits = calibration[0] + self.support @ self.support.new_tensor(calibration[1:])
             confidences = logits.sigmoid().double().round(decimals=3).tolist()
-        rows = zip(self.frames.tolist(), confidences, strict=True)
-        for start, sentence in zip(starts, self.sentences, strict=True):
-            own = zip(sentence, islice(rows, len(sentence)), strict=True)
-            yield tuple(Word(text, *_times(start, *frames), confidence) for text, (frames, confidence) in own)
+        times = _times(starts, torch.repeat_interleave(torch.tensor(counts)), self.frames)
+        words = map(Word, chain.from_iterable(self.sentences), *times, confidences)
+        return [tuple(islice(words, count)) for count in counts]
 
     def phonemes(self, starts: Sequence[float], names: Sequence[str]) -> list[tuple[Phoneme, ...]]:
         files: list[list[Phoneme]] = [[] for _ in starts]
-        for file, phoneme, *frames in self.sounds.tolist():
-            files[file].append(Phoneme(names[phoneme], *_times(starts[file], *frames)))
+        file, phoneme = self.sounds[:, :2].cpu().T
+        times = _times(starts, file, self.sounds[:, 2:])
+        for place, number, start, end in zip(file.tolist(), phoneme.tolist(), *times, strict=True):
+            files[place].append(Phoneme(names[number], start, end))
         return list(map(tuple, files))
 
 
-def _times(start: float, first: int, last: int) -> tuple[float, float]:
-    return round(start + first / FRAME_RATE, 3), round(start + last / FRAME_RATE, 3)
+def _times(starts: Sequence[float], file: Tensor, frames: Tensor) -> list[list[float]]:
+    """Two lists of seconds, for `frames` [stretches, 2] in the files `file` [stretches]."""
+    seconds = torch.tensor(starts, dtype=torch.float64)[file] + frames.cpu().T.double() / FRAME_RATE
+    return seconds.round(decimals=3).tolist()

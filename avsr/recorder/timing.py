@@ -7,7 +7,7 @@ import torch
 from torchaudio.functional import highpass_biquad
 
 from avsr.audio.activity import frame_powers
-from avsr.audio.mfcc import HOP
+from avsr.audio.sounds import HOP
 from avsr.corpus import Span
 from avsr.media import FRAME_RATE, SAMPLE_RATE, Sound
 

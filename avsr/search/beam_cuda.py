@@ -4,7 +4,7 @@ A prefix sum spreads the tokens' arcs over the lanes. Arcs into one node meet in
 score above, and the complement of the arc below.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 import triton
@@ -13,11 +13,11 @@ from torch import Tensor
 
 from avsr.arcs import NO_WORD
 from avsr.search.graph import Graph, offsets
+from avsr.search.launches import launches
 from avsr.search.paths import BINS, REGAIN, Paths
 
 BLOCK = 512
 WARPS = 8
-LAUNCH_BYTES = 2**32
 MAX_TOKENS = 2**30  # of one utterance, so that they are counted in 32 bits
 ROOM = 2  # times the cap, for a frame's tokens on average: null nodes' tokens are not capped
 EMPTY = tl.constexpr(-(2**63))
@@ -33,7 +33,7 @@ def search(graph: Graph, scores: Tensor, paths: Paths, utterances: Sequence[int]
     paths.node.masked_fill_(again, -1)
     paths.word.masked_fill_(again, NO_WORD)
     with torch.cuda.device_of(scores):  # Triton launches on the current device, wherever the tensors are
-        for group in _launches(torch.tensor(utterances), 12 * nodes + 8 * room):
+        for group in launches(torch.tensor(utterances), 12 * nodes + 8 * room, scores.device):
             first_token, first_row = offsets(room[group]), offsets(frames[group])
             beam_kernel[(len(group),)](
                 *(graph.emission, graph.final, graph.first_arc, graph.target, graph.weight, graph.word),
@@ -56,11 +56,6 @@ def search(graph: Graph, scores: Tensor, paths: Paths, utterances: Sequence[int]
                 num_warps=WARPS,
                 enable_fp_fusion=False,  # round as the CPU does
             )
-
-
-def _launches(utterances: Tensor, sizes: Tensor) -> Iterator[Tensor]:
-    launch = offsets(sizes[utterances])[:-1] // LAUNCH_BYTES
-    yield from utterances.split(launch.unique_consecutive(return_counts=True)[1].tolist())
 
 
 @triton.jit(do_not_specialize=["nodes", "nulls", "columns", "cap"])

@@ -6,38 +6,32 @@ import triton.language as tl
 from torch import Tensor
 
 from avsr.search.graph import Graph, offsets
+from avsr.search.launches import launches
 from avsr.search.paths import Paths
 
 BLOCK = 256
 WARPS = 8
-TRELLIS_CELLS = 2**29  # 2 GB a launch
 
 
 def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
+    cells = ((paths.first_frame.diff() + 1) * graph.first_node.diff()).cpu()
     with torch.cuda.device_of(scores):  # Triton launches on the current device, wherever the tensors are
-        _launch(graph, scores, paths)
+        for group in launches(torch.arange(len(cells)), 4 * cells, scores.device):
+            first_cell = offsets(cells[group])
+            viterbi_kernel[(len(group),)](
+                *(graph.first_node, graph.nulls_from, graph.null_depth, graph.emission, graph.final),
+                *graph.entries,
+                *(scores, paths.first_frame, paths.score, paths.node, paths.word),
+                *(array.to(scores.device) for array in (group, first_cell)),
+                trellis=scores.new_empty(int(first_cell[-1])),
+                columns=scores.shape[1],
+                ONE_GRAPH=graph.count == 1,
+                BLOCK=BLOCK,
+                num_warps=WARPS,
+            )
 
 
-def _launch(graph: Graph, scores: Tensor, paths: Paths) -> None:
-    sizes = (paths.first_frame.diff() + 1) * graph.first_node.diff()
-    first_cell = offsets(sizes)
-    launches = (first_cell[:-1] // TRELLIS_CELLS).unique_consecutive(return_counts=True)[1].tolist()
-    done, entries = 0, graph.entries
-    for utterances in launches:
-        trellis = scores.new_empty(int(first_cell[done + utterances] - first_cell[done]))
-        viterbi_kernel[(utterances,)](
-            *(graph.first_node, graph.nulls_from, graph.null_depth, graph.emission, graph.final),
-            *entries,
-            *(scores, paths.first_frame, paths.score, paths.node, paths.word),
-            *(trellis, first_cell, done, scores.shape[1]),
-            ONE_GRAPH=graph.count == 1,
-            BLOCK=BLOCK,
-            num_warps=WARPS,
-        )
-        done += utterances
-
-
-@triton.jit
+@triton.jit(do_not_specialize=["columns"])
 def viterbi_kernel(
     first_node: tl.tensor,
     nulls_from: tl.tensor,
@@ -53,19 +47,19 @@ def viterbi_kernel(
     path_score: tl.tensor,
     path_node: tl.tensor,
     path_word: tl.tensor,
-    trellis: tl.tensor,
+    utterances: tl.tensor,
     first_cell: tl.tensor,
-    first_utterance: tl.int32,
+    trellis: tl.tensor,
     columns: tl.int32,
     ONE_GRAPH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    utterance = first_utterance + tl.program_id(0)
+    utterance = tl.load(utterances + tl.program_id(0))
     graph = 0 if ONE_GRAPH else utterance
     low = tl.load(first_node + graph)
     nodes = tl.load(first_node + graph + 1) - low
     begin, end = tl.load(first_frame + utterance), tl.load(first_frame + utterance + 1)
-    row = trellis + (tl.load(first_cell + utterance) - tl.load(first_cell + first_utterance))
+    row = trellis + tl.load(first_cell + tl.program_id(0))
     lanes = tl.arange(0, BLOCK)
     nulls, depth = tl.load(nulls_from + graph), tl.load(null_depth + graph)
 

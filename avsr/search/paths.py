@@ -24,7 +24,7 @@ def beam_widths(beam: Beam, scores: Tensor, lengths: Tensor) -> Tensor:
 def spreads(scores: Tensor, lengths: Tensor) -> Tensor:
     """[utterances] the mean lead of a frame's best column over its average one."""
     leads = (scores.amax(1) - scores.mean(1)).nan_to_num(0, 0, 0)
-    return torch.segment_reduce(leads, "mean", lengths=lengths.to(scores.device))
+    return torch.segment_reduce(leads, "mean", lengths=lengths.to(scores.device, non_blocking=True), unsafe=True)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ class WordStage(MixtureStage):
         last = ((place == self.size - 1) & (states != states.roll(-1))).nonzero()[:, 0]
         start, end = (first - OVERLAP).maximum(files.start[first]), (last + 1 + OVERLAP).minimum(files.end[first])
         stretches = Spans(end - start, self.device)
-        word, frame = stretches.file, stretches.frame - stretches.start
+        word, frame = stretches.file, stretches.place
         evenly = states[first][word] + frame * self.size // stretches.lengths[word]
         self.statistics.accumulate(batch.features[start[word] + frame], evenly)
 

@@ -18,7 +18,7 @@ from avsr.hmm.mixtures import GaussianMixtures
 from avsr.model.arbiter import AUDIO_SCALE, known_looks
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
-from avsr.model.lips import LipMixtures, LipReader
+from avsr.model.lips import LipMixtures, LipReader, reel_for
 from avsr.model.system import Model
 from avsr.model.vocabulary import revised_language
 from avsr.recording import Recording
@@ -61,7 +61,7 @@ def adapt(
     torch.manual_seed(settings.seed)
 
     inventory = Inventory(old.tree.sizes, old.tree.contextual)
-    batches, dev_batches = (prepare_batches(part, model.front_end, language, inventory) for part in (train, dev))
+    batches, dev_batches = (prepare_batches(part, model.hear, language, inventory) for part in (train, dev))
     tying, prior = inventory.tying(old.tree), model.audio
 
     def adapted(mixtures: GaussianMixtures, heard: Sequence[Batch], realign: bool = False) -> GaussianMixtures:
@@ -89,7 +89,7 @@ def adapt(
         varied = Varied(examples, spoiler, reframe=isinstance(model.lips and model.lips.features, LipEncoder))
         trainers.fit(stage, varied, aligned_examples(dev_batches, tying), settings.adaptation.epochs)
 
-    heard = heard_by(model.front_end, batches, spoiler)
+    heard = heard_by(model.hear, batches, spoiler)
     model.audio = adapted(prior, heard)
     if model.lips and model.stack and sees:
         model.stack = adapted(model.stack, with_lips(model.lips, heard))
@@ -162,12 +162,13 @@ class AdaptationStage(Descent):
         recordings, states = [e.recording for e in batch], torch.cat([e.states for e in batch]).to(self.device)
         parts = self._visual_losses(self.lips, recordings, states) if self.lips else {}
         if self.hears:
-            heard = self.model.audio(self.model.front_end([recording.samples for recording in recordings]))
+            heard = self.model.audio(self.model.hear(recordings))
             parts["audio"] = frame_loss(AUDIO_SCALE * heard + self.log_prior, states, smoothing=0)
         return parts
 
     def _visual_losses(self, lips: LipReader, recordings: list[Recording], states: Tensor) -> dict[str, Tensor]:
-        features, face = lips.features([(recording.mouths, recording.times) for recording in recordings])
+        reel = reel_for(lips.features, recordings)
+        features, face = lips.features(reel), reel.face
         mapped, phonemes, trained = lips.kernel(features), self.model.phoneme_of_state[states], lips.ballooning.trained
         sides = (
             2 * lips.voting.transfer[:, trained.cumsum(0)[phonemes] - 1].T * ((face > 0) & trained[phonemes])[:, None]

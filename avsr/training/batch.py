@@ -8,18 +8,19 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from avsr.audio.sounds import Sounds
 from avsr.hmm.mixtures import GaussianMixtures, MixtureStatistics
 from avsr.hmm.tree import ALONE, SILENCE, Context, Tree
 from avsr.language.compiler import compile_graph
 from avsr.language.grammar import Grammar
 from avsr.model.language import Language
-from avsr.recording import Recording
+from avsr.recording import Recording, sounds_of
 from avsr.search import Graph, best_paths
 from avsr.search.graph import offsets
-from avsr.vision.mouths import Mouths
 
 UNALIGNED = -1
 ACOUSTIC_SCALE = 0.1  # against the weight of a pause
+Hearing = Callable[[Sequence[Recording]], Tensor]  # to audio features
 
 
 class Inventory:
@@ -66,18 +67,13 @@ class Batch:
         transcripts = (Grammar.from_sentence(utterance.words) for utterance in utterances)
         units = language.lexicon, language.phonemes, inventory.untied_states, inventory.contextual
         graphs = [compile_graph(transcript, *units) for transcript in transcripts]
-        lengths = torch.tensor([len(recording.times) for recording in recordings])
+        lengths = torch.tensor([recording.frames for recording in recordings])
         guesses = [
             _first_guess(energy, utterance.words, language, inventory)
             for energy, utterance in zip(features[:, 0].cpu().split(lengths.tolist()), utterances, strict=True)
         ]
         device = features.device
         return cls(list(recordings), lengths, features, Graph.join(graphs).to(device), torch.cat(guesses).to(device))
-
-    @property
-    def mouths(self) -> list[tuple[Mouths | None, Tensor]]:
-        """With the times of the features."""
-        return [(recording.mouths, recording.times) for recording in self.recordings]
 
     @property
     def counted(self) -> Tensor:
@@ -94,10 +90,12 @@ class Batch:
 
         Returns the paths' nodes [frames].
         """
-        nodes = pairwise(self.graph.first_node.tolist())
+        # A GPU is faster on all utterances at once, though they have more states between them than each alone.
+        bounds = slice(None, None, len(self.lengths) if self.features.is_cuda else 1)
+        nodes = pairwise(self.graph.first_node[bounds].tolist())
         used = [tying[self.graph.emission[first:last]].unique(return_inverse=True) for first, last in nodes]
         scores = self.features.new_zeros(len(self.features), max(len(states) for states, _ in used))
-        for (states, _), (first, last) in zip(used, pairwise(offsets(self.lengths).tolist()), strict=True):
+        for (states, _), (first, last) in zip(used, pairwise(offsets(self.lengths)[bounds].tolist()), strict=True):
             scores[first:last, : len(states)] = mixtures(self.features[first:last], states)
         if self.usable is not None:
             scores *= self.usable[:, None]
@@ -107,15 +105,19 @@ class Batch:
         return path
 
 
+def hearing(front_end: Callable[[Sounds], Tensor], device: torch.device) -> Hearing:
+    return lambda recordings: front_end(sounds_of(recordings, device))
+
+
 def prepare_batches(
     groups: Sequence[list[Recording]],
-    front_end: Callable[[list[Tensor]], Tensor],
+    hear: Hearing,
     language: Language,
     inventory: Inventory,
 ) -> list[Batch]:
     """Less any recording with a word that the lexicon lacks."""
     known = ([r for r in group if language.lexicon.keys() >= set(r.utterance.words)] for group in groups)
-    return [Batch.prepare(g, front_end([r.samples for r in g]), language, inventory) for g in known if g]
+    return [Batch.prepare(g, hear(g), language, inventory) for g in known if g]
 
 
 def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inventory: Inventory) -> Tensor:

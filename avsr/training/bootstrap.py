@@ -19,7 +19,7 @@ from avsr.model.language import Language
 from avsr.model.system import Model
 from avsr.recording import Recording
 from avsr.training.acoustic import MixtureTrainer, component_counts, new_inventory, train_tree
-from avsr.training.batch import UNALIGNED, Batch, Inventory, prepare_batches
+from avsr.training.batch import UNALIGNED, Batch, Inventory, hearing, prepare_batches
 from avsr.training.descent import Trainers
 from avsr.training.segmentation import segment_by
 
@@ -43,7 +43,9 @@ class Bootstrap:
         """
         settings = trainers.settings
         inventory, cepstra = new_inventory(len(language.phonemes), settings.hmm), Cepstra(settings.audio.cepstra)
-        batches = prepare_batches(recordings, cepstra.to(trainers.device), language, inventory)
+        batches = prepare_batches(
+            recordings, hearing(cepstra.to(trainers.device), trainers.device), language, inventory
+        )
         saved = trainers.checkpoints("triphones.safetensors")
         if saved.exists():
             tree, mixtures = _restore(saved, batches, trainers.device)
@@ -71,7 +73,7 @@ class Bootstrap:
     def align(self, recordings: Sequence[list[Recording]]) -> list[Batch]:
         """Other recordings, less those with a word that the lexicon lacks."""
         device = self.mixtures.means.device
-        batches = prepare_batches(recordings, self.cepstra, self.language, self.inventory)
+        batches = prepare_batches(recordings, hearing(self.cepstra, device), self.language, self.inventory)
         tying = self.tying.to(device)
         for batch in batches:
             batch.align(self.mixtures, tying)

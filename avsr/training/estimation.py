@@ -9,15 +9,16 @@ from torch import Tensor
 
 from avsr.audio.encoder import SoundEncoder
 from avsr.audio.noise import Babble, Noise
+from avsr.audio.sounds import Sounds
 from avsr.errors import some_of
 from avsr.model.arbiter import Arbiter, known_looks
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
-from avsr.model.lips import LipMixtures, LipReader
+from avsr.model.lips import LipMixtures, LipReader, reel_for
 from avsr.model.system import Acoustics, Model
 from avsr.recording import Recording
 from avsr.training.acoustic import MixtureTrainer, component_counts, count_transitions
-from avsr.training.batch import Batch
+from avsr.training.batch import Batch, hearing
 from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
 from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
@@ -82,7 +83,7 @@ class Estimation:
     def matched(self, model: Model, noise: Noise, snr: float) -> Model:
         """With new audio and audio-visual Gaussians, trained in this noise on the clean segmentation."""
         heard = [
-            replace(batch, features=model.front_end([r.with_noise(noise, snr).samples for r in batch.recordings]))
+            replace(batch, features=model.hear([recording.with_noise(noise, snr) for recording in batch.recordings]))
             for batch in self.start.batches
         ]
         audio = self.train_mixtures(f"Gaussians at {snr:g} dB", heard, realign=False)
@@ -143,20 +144,21 @@ class Estimation:
         if eyes:
             keep_discriminants(
                 eyes.encoder,
-                lambda batch: eyes(batch.mouths)[0],
+                lambda batch: eyes(reel_for(eyes, batch.recordings)),
                 self.start.batches,
                 self.tying,
                 KEPT_FEATURES["video"],
             )
 
-    def _heard_by(self, front_end: Callable[[list[Tensor]], Tensor]) -> list[Batch]:
-        return heard_by(front_end, self.start.batches, self.spoiler if self.settings.audio.augment else None)
+    def _heard_by(self, front_end: Callable[[Sounds], Tensor]) -> list[Batch]:
+        spoiler = self.spoiler if self.settings.audio.augment else None
+        return heard_by(hearing(front_end, self.device), self.start.batches, spoiler)
 
     def _add_lips(self, acoustics: Acoustics, eyes: LipEncoder | None, heard: list[Batch]) -> Model:
         settings, batches, phonemes = self.settings, self.start.batches, self.start.language.phonemes
         if faceless := [recording.utterance.id for recording in self.recordings if not recording.mouths]:
             log.warning("Trained on their audio alone, with no face to see: %s.", some_of(faceless))
-        features = eyes or fit_features(self.recordings, settings.vision).to(self.device)
+        features = eyes or fit_features(batches, settings.vision, self.device)
         lips: LipReader | LipMixtures
         if settings.vision.model == "mixtures":
             lips = LipMixtures(features, self.train_mixtures("Visual Gaussians", seen_by(features, batches)))

@@ -1,7 +1,7 @@
 """Aligned utterances, spoiled anew each time that they are drawn."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from avsr.audio.noise import Babble
 from avsr.errors import some_of
 from avsr.files import write_whole
 from avsr.recording import Recording
-from avsr.training.batch import UNALIGNED, Batch
+from avsr.training.batch import UNALIGNED, Batch, Hearing
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
 PIECE_FRAMES = 900
@@ -71,7 +71,7 @@ def as_stranger(example: Example, chance: np.random.Generator) -> Example:
     samples = np.interp(np.arange(0, len(samples), speed), np.arange(len(samples)), samples).astype(np.float32)
     mouths = mouths and replace(jiggle(mouths, strength=5), times=start + (mouths.times - start) / speed)
     recording = replace(recording.with_samples(samples), mouths=mouths)
-    return Example(recording, states[(torch.arange(len(recording.times)) * speed).long().clamp(max=len(states) - 1)])
+    return Example(recording, states[(torch.arange(recording.frames) * speed).long().clamp(max=len(states) - 1)])
 
 
 @dataclass(frozen=True)
@@ -111,18 +111,16 @@ class Spoiler:
         return self.others[place - (self.others[place].utterance == recording.utterance)]
 
 
-def heard_by(
-    front_end: Callable[[list[Tensor]], Tensor], batches: Sequence[Batch], spoiler: Spoiler | None
-) -> list[Batch]:
-    """The batches with the front end's features: first in noise, given a spoiler, and then clean."""
+def heard_by(hear: Hearing, batches: Sequence[Batch], spoiler: Spoiler | None) -> list[Batch]:
+    """The batches with other features: first in noise, given a spoiler, and then clean."""
     chance = new_chance()
 
-    def hear(batch: Batch, spoiler: Spoiler | None) -> Batch:
+    def copy(batch: Batch, spoiler: Spoiler | None) -> Batch:
         recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
-        return replace(batch, features=front_end([recording.samples for recording in recordings]), noisy=bool(spoiler))
+        return replace(batch, features=hear(recordings), noisy=bool(spoiler))
 
     copies = 0 if not spoiler else 2 if sum(len(batch.alignment) for batch in batches) < AMPLE_FRAMES else 1
-    return [hear(batch, turn) for turn in [*[spoiler] * copies, None] for batch in batches]
+    return [copy(batch, turn) for turn in [*[spoiler] * copies, None] for batch in batches]
 
 
 def _draw(kinds: dict[str, float], chance: np.random.Generator) -> str:

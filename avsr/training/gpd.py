@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from avsr.audio.noise import Babble
 from avsr.hmm.mixtures import GaussianMixtures
 from avsr.language.grammar import Grammar
-from avsr.model.lips import TEMPERING, LipMixtures
+from avsr.model.lips import TEMPERING, LipMixtures, reel_for
 from avsr.model.system import Model
 from avsr.progress import progress
 from avsr.recognizer import Recognizer
@@ -112,7 +112,7 @@ def _cases(model: Model, batches: Sequence[list[Recording]], spoiler: Spoiler | 
     for batch in progress(batches, "Preparing GPD", unit="batch"):
         recordings = [r for r in batch if decoder.language.lexicon.keys() >= set(r.utterance.words)]
         recordings += [spoiler.sound(recording, chance) for recording in recordings] if spoiler else []
-        lengths, sentences = [len(r.times) for r in recordings], [r.utterance.words for r in recordings]
+        lengths, sentences = [r.frames for r in recordings], [r.utterance.words for r in recordings]
         for mode, *frames in _features(model, recordings) if recordings else ():
             for words, features, usable in zip(sentences, *(part.split(lengths) for part in frames), strict=True):
                 if usable.any():
@@ -121,11 +121,11 @@ def _cases(model: Model, batches: Sequence[list[Recording]], spoiler: Spoiler | 
 
 
 def _features(model: Model, recordings: list[Recording]) -> Iterator[tuple[Mode, Tensor, Tensor]]:
-    heard = model.front_end([recording.samples for recording in recordings])
+    heard = model.hear(recordings)
     usable = heard.new_ones(len(heard), dtype=torch.bool)
     yield "audio", heard, usable
     if model.lips:
-        streams = model.lips(recordings)
+        streams = model.lips(reel_for(model.lips.features, recordings))
         if isinstance(model.lips, LipMixtures):
             usable = streams["face"] > 0
             yield "video", streams["components"], usable

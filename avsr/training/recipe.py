@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
+
 from avsr.audio.noise import Babble, Noise
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.device import choose_device
@@ -17,7 +19,7 @@ from avsr.files import write_whole
 from avsr.model.language import Language
 from avsr.model.storage import FORMAT_VERSION, Card
 from avsr.model.system import Model
-from avsr.reader import Reader
+from avsr.reader import BATCH_FRAMES, Reader
 from avsr.recognizer import Recognizer
 from avsr.recording import Recording
 from avsr.report import PAGE_FILE, SYNTHETIC_NOTE, HeatMap, Result, Results, matched_curves, training_summary
@@ -31,10 +33,12 @@ from avsr.training.examination import Examiner
 from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
 from avsr.training.runs import MATCHED, check_folder, running
+from avsr.training.stage import repeatable
 from avsr.training.visual import FRAMINGS
 from avsr.vision.mouths import Framing
 
 FIGURE = "matched_noise.png"
+TRAINING_FRAMES = {"cpu": BATCH_FRAMES, "cuda": 100_000}  # of a batch: fixed, so that free memory changes no result
 log = logging.getLogger(__name__)
 
 
@@ -53,7 +57,7 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     )
     card = _card(settings, corpus, initial)
     framing = _framing(settings, corpus, initial)
-    reader = Reader(framing, corpus.mouth_only, settings.cache, device, card.bandwidth)
+    reader = Reader(framing, corpus.mouth_only, settings.cache, card.bandwidth, TRAINING_FRAMES[device.type])
     noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
     babble = tuning_noise = testing_noise = None
     if card.augmented or (settings.learns_features_or_fusion and not initial):
@@ -62,8 +66,8 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         tuning_noise = choose_noise(noise.train_file, noise.kind, corpus, noise.seed, for_testing=False)
         testing_noise = choose_noise(noise.file, noise.kind, corpus, noise.seed, for_testing=True)
 
-    with running(settings, corpus, language):
-        _announce(corpus, reader, babble, tuning_noise)
+    with running(settings, corpus, language), repeatable(device):
+        _announce(corpus, reader, device, babble, tuning_noise)
         train_batches, dev_batches = _read_both(reader, corpus, settings)
         card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
         examiner = Examiner(corpus, settings.cache, dev_batches, tuning_noise, testing_noise, settings.tuning)
@@ -164,9 +168,11 @@ def _write_results(results: list[Result], heat_maps: list[HeatMap], out: Path) -
     return summary
 
 
-def _announce(corpus: Corpus, reader: Reader, training: Noise | None, tuning: Noise | None) -> None:
+def _announce(
+    corpus: Corpus, reader: Reader, device: torch.device, training: Noise | None, tuning: Noise | None
+) -> None:
     sizes = ", ".join(f"{len(corpus.part(split))} {split}" for split in ("train", "dev", "test"))
-    log.info("Utterances: %s; %s; on %s.", sizes, "audio and video" if reader.framing else "audio only", reader.device)
+    log.info("Utterances: %s; %s; on %s.", sizes, "audio and video" if reader.framing else "audio only", device)
     if corpus.synthetic:
         log.info(SYNTHETIC_NOTE)
     if training and tuning and training.origin != tuning.origin:

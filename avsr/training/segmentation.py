@@ -23,7 +23,7 @@ def segment_by(teacher: Model, batches: Sequence[Batch], language: Language, inv
     their_inventory, segmented = Inventory(tree.sizes, tree.contextual), 0
     for batch in progress(batches, "Segmenting", unit="batch"):
         guesses = dict(zip(map(id, batch.recordings), batch.alignment.split(batch.lengths.tolist()), strict=True))
-        for known in prepare_batches([batch.recordings], teacher.front_end, theirs, their_inventory):
+        for known in prepare_batches([batch.recordings], teacher.hear, theirs, their_inventory):
             tying = their_inventory.tying(tree).to(teacher.device)
             nodes = known.align(teacher.audio, tying)
             spoken = teacher.phoneme_of_state[tying[known.alignment]] != SILENCE

@@ -1,6 +1,7 @@
 """Running closed-form estimation under Lightning."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -45,6 +46,19 @@ class Stage(lightning.LightningModule):
 
 def placement(device: torch.device) -> dict[str, Any]:
     return {"accelerator": device.type, "devices": [device.index or 0] if device.type == "cuda" else 1}
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """A GPU's sums otherwise come in any order, and one seed gives many results."""
+    asked = torch.are_deterministic_algorithms_enabled()
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(asked)
 
 
 @contextmanager

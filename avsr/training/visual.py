@@ -8,8 +8,7 @@ from torch import Tensor
 
 from avsr.errors import AvsrError
 from avsr.evidence import ClassStatistics, DiscriminantProjection, PairwiseHeads, RBFMap
-from avsr.model.lips import STACKED_COMPONENTS, LipMixtures, LipReader, VisualFeatures
-from avsr.recording import Recording
+from avsr.model.lips import STACKED_COMPONENTS, LipMixtures, LipReader, VisualFeatures, reel_for
 from avsr.settings import TrainSettings, VisionSettings
 from avsr.training.batch import Batch
 from avsr.training.stage import Stage
@@ -45,23 +44,23 @@ class HeadStage(Stage):
         self.projection = DiscriminantProjection.fit(self.statistics, STACKED_COMPONENTS, self.ridge)
 
 
-def fit_features(recordings: Sequence[Recording], settings: VisionSettings) -> VisualFeatures:
+def fit_features(batches: Sequence[Batch], settings: VisionSettings, device: torch.device) -> VisualFeatures:
     """Any that are not learned by gradient descent."""
-    files = [(recording.mouths, recording.utterance.speaker) for recording in recordings if recording.mouths]
     if settings.features != "pca":
         transform = TRANSFORMS.get(settings.features)
         features = TransformFeatures(triangle_basis(transform(LIPS.height))) if transform else ShapeFeatures()
-        return features.standardise([mouths for mouths, _ in files])
+        return features.to(device).standardise(reel_for(features, batch.recordings) for batch in batches)
+    files = [(r.mouths, r.utterance.speaker) for batch in batches for r in batch.recordings if r.mouths]
     speakers = [speaker for _, speaker in files] if settings.centre == "speaker" else None
-    return MouthFeatures.fit([mouths for mouths, _ in files], speakers, settings.variance)
+    return MouthFeatures.fit([mouths for mouths, _ in files], speakers, settings.variance).to(device)
 
 
 def seen_by(features: VisualFeatures, batches: Sequence[Batch]) -> list[Batch]:
     """Batches of visual features, each with its own copy of the audio model's segmentation."""
     seen = []
     for batch in batches:
-        inputs, face = features(batch.mouths)
-        seen.append(replace(batch, features=inputs, usable=face > 0, alignment=batch.alignment.clone()))
+        reel = reel_for(features, batch.recordings)
+        seen.append(replace(batch, features=features(reel), usable=reel.face > 0, alignment=batch.alignment.clone()))
     return seen
 
 
@@ -71,7 +70,7 @@ def with_lips(lips: LipReader | LipMixtures, heard: Sequence[Batch]) -> list[Bat
     both = []
     for batch in heard:
         if (key := id(batch.recordings)) not in readings:
-            streams = lips(batch.recordings)
+            streams = lips(reel_for(lips.features, batch.recordings))
             readings[key] = streams["components"], streams["face"] > 0 if isinstance(lips, LipMixtures) else None
         components, usable = readings[key]
         features = lips.stacked(batch.features, components)

@@ -9,15 +9,17 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from avsr.audio.encoder import BANDS, LogMels, spectral_steps
-from avsr.encoder import FRAMES_PER_STEP
+from avsr.device import CPU
 from avsr.hmm.tree import SILENCE
 from avsr.media import FRAME_RATE
-from avsr.recording import Recording
+from avsr.recording import Recording, sounds_of
+from avsr.spans import Spans
 from avsr.training.batch import UNALIGNED
 from avsr.training.examples import Example, Spoiler, new_chance
 from avsr.vision.corruption import jiggle
-from avsr.vision.encoder import centred, with_motion
+from avsr.vision.encoder import mouth_steps
 from avsr.vision.mouths import CLOSE_UP
+from avsr.vision.reel import Clock, Reel
 
 WINDOW = 160  # frames
 FRAMES_PER_WINDOW = 300  # an epoch draws a window for each so many
@@ -48,6 +50,7 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
         ]
         self.streams, self.spoiler, self.noisy = streams, spoiler, noisy
         self.spoken, self.spectra = phoneme_of_state != SILENCE, LogMels()
+        self.frames = Spans(torch.tensor([WINDOW]), CPU)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -62,7 +65,7 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
         if "audio" in self.streams:
             windows["audio"] = self._hear(recording, frames, chance), labels
         if "video" in self.streams:
-            steps, visible = self._see(recording, recording.times[0] + frames / FRAME_RATE, chance)
+            steps, visible = self._see(recording, recording.start + frames / FRAME_RATE, chance)
             windows["video"] = steps, torch.where(visible, labels, UNALIGNED)
         return windows
 
@@ -76,18 +79,19 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
     def _hear(self, recording: Recording, frames: Tensor, chance: np.random.Generator) -> Tensor:
         if self.spoiler and self.noisy:
             recording = self.spoiler.sound(recording, chance)
-        (spectra,) = self.spectra([recording.samples])
+        spectra = self.spectra(sounds_of([recording], CPU))
         bands = torch.arange(BANDS) * (chance.uniform(1 - WARP, 1 + WARP) if self.spoiler else 1.0)
         places = torch.stack(torch.meshgrid(bands, frames.float(), indexing="xy"), 2)
         grid = (2 * places + 1) / torch.tensor([BANDS, len(spectra)]) - 1
         window = nn.functional.grid_sample(spectra[None, None], grid[None], "bilinear", "border", False)[0, 0]
         if self.spoiler:  # as another microphone would colour it
             window += torch.from_numpy(np.interp(range(BANDS), np.linspace(0, BANDS, 5), chance.normal(0, 0.3, 5)))
-        return spectral_steps(window)
+        return spectral_steps(window, self.frames)
 
     def _see(self, recording: Recording, times: Tensor, chance: np.random.Generator) -> tuple[Tensor, Tensor]:
         mouths = self.spoiler.video(recording, DAMAGE, chance)[0].mouths if self.spoiler else recording.mouths
-        if mouths is None:
-            return torch.zeros(WINDOW // FRAMES_PER_STEP, 2, *CLOSE_UP[:2]), torch.zeros(WINDOW, dtype=torch.bool)
-        images = centred(jiggle(mouths)) * chance.uniform(0.7, 1.4) if self.spoiler else centred(mouths)
-        return with_motion(mouths.at(times[::FRAMES_PER_STEP], images)), mouths.confidence_at(times) > 0
+        gain = 1.0
+        if mouths and self.spoiler:
+            mouths, gain = jiggle(mouths), chance.uniform(0.7, 1.4)
+        reel = Reel.of([mouths], CLOSE_UP, Clock(self.frames, times))
+        return gain * mouth_steps(reel), reel.face > 0

@@ -1,12 +1,11 @@
 """The learned visual front end: close-ups of the mouth to features for the kernel heads."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
-from avsr.encoder import FEATURES, FRAMES_PER_STEP, ChannelsLast, Encoder, convolution, dense, step_count
-from avsr.vision.mouths import CLOSE_UP, Mouths
+from avsr.encoder import FEATURES, FRAMES_PER_STEP, ChannelsLast, Encoder, convolution, dense, steps_of
+from avsr.vision.mouths import CLOSE_UP
+from avsr.vision.reel import Clock, Reel, changes
 
 CONTRAST = 3.0  # the spread of grey levels that every file is brought to
 
@@ -22,28 +21,23 @@ class LipEncoder(nn.Module):
         pixels = CLOSE_UP.height * CLOSE_UP.width // 4 ** len(layers)
         self.encoder = Encoder(nn.Sequential(ChannelsLast(), *layers, dense(64 * pixels)), features)
 
-    def forward(self, files: Sequence[tuple[Mouths | None, Tensor]]) -> tuple[Tensor, Tensor]:
-        """Each file's mouths at the times [frames] beside them: features [all frames, features], and the tracker's
-        confidence [all frames]."""
-        device = self.encoder.device
-        steps, confidences = [], []
-        for mouths, times in files:
-            if mouths is None:
-                steps.append(torch.zeros(step_count(len(times)), 2, *CLOSE_UP[:2], device=device))
-                confidences.append(torch.zeros(len(times)))
-            else:
-                steps.append(with_motion(mouths.at(times[::FRAMES_PER_STEP], centred(mouths, device))))
-                confidences.append(mouths.confidence_at(times))
-        return self.encoder.encode(steps, [len(times) for _, times in files]), torch.cat(confidences).to(device)
+    def forward(self, reel: Reel) -> Tensor:
+        """[frames, features]."""
+        return self.encoder.encode(mouth_steps(reel), reel.wanted.spans)
 
 
-def centred(mouths: Mouths, device: torch.device | str = "cpu") -> Tensor:
-    """[frames, height, width] less the file's mean mouth, which holds most of what differs between faces and lights."""
-    images, visible = mouths.images.to(device).float(), mouths.visible.to(device)
-    seen = images[visible]
-    return (images - seen.mean(0)) * (CONTRAST / (seen.std() + 1) * visible[:, None, None])
+def mouth_steps(reel: Reel) -> Tensor:
+    """[steps, 2, height, width]: each step's image, and its change from the one before."""
+    frames, steps = reel.wanted.spans, steps_of(reel.wanted.spans)
+    moments = Clock(steps, reel.wanted.times[frames.first[steps.file] + FRAMES_PER_STEP * steps.place])
+    images = moments.among(reel.shown).blend(_centred(reel))
+    return torch.stack([images, changes(images, steps).mul_(2)], dim=1)
 
 
-def with_motion(images: Tensor) -> Tensor:
-    """[steps, height, width] to [steps, 2, height, width]: each image, and its change from the one before."""
-    return torch.stack([images, 2 * images.diff(dim=0, prepend=images[:1])], dim=1)
+def _centred(reel: Reel) -> Tensor:
+    """The images less their file's mean mouth, which holds most of what differs between faces and lights."""
+    file, pixels = reel.shown.spans.file, reel.images[0].numel()
+    power = reel.mean(reel.images.flatten(1).norm(dim=1).square() / pixels)
+    spread = (power - reel.looks.mean((1, 2)).square()).clamp(min=0).sqrt()
+    gains = (CONTRAST / (spread + 1))[file] * reel.visible
+    return reel.looks.index_select(0, file).sub_(reel.images).mul_(-gains[:, None, None])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from avsr.vision.mouths import THUMBNAIL, Mouths
+from avsr.vision.reel import Reel
 
 
 class MouthFeatures(nn.Module):
@@ -42,27 +43,22 @@ class MouthFeatures(nn.Module):
             centring.speaker_radius = (means - centring.speaker_means[owner]).norm(dim=1).quantile(0.98)
 
         scatter = torch.zeros(pixels, pixels, dtype=torch.float64)
-        for mouths in files:
-            centred = centring._centre(mouths)[mouths.visible].double()
+        for mouths, centre in zip(files, centring._centres(means), strict=True):
+            centred = (mouths.images[mouths.visible].flatten(1) - centre).double()
             scatter += centred.T @ centred
         variances, directions = (part.flip(-1) for part in torch.linalg.eigh(scatter))
         kept = int((variances.cumsum(0) < variance * variances.sum()).sum()) + 1
         return cls(directions[:, :kept].float(), centring.speaker_means, centring.speaker_radius)
 
-    def forward(self, files: Sequence[tuple[Mouths | None, Tensor]]) -> tuple[Tensor, Tensor]:
-        """Each file's mouths at the times [frames] beside them: features [all frames, dimensions], and the
-        tracker's confidence [all frames]."""
-        features, confidence = zip(*(self._interpolate(mouths, times) for mouths, times in files), strict=True)
-        return torch.cat(features), torch.cat(confidence).to(self.components.device)
+    def forward(self, reel: Reel) -> Tensor:
+        """[frames, dimensions]."""
+        centred = reel.images.flatten(1) - self._centres(reel.looks.flatten(1))[reel.shown.spans.file]
+        return reel.placing.blend(centred @ self.components) * reel.has_face[reel.wanted.spans.file, None]
 
-    def _interpolate(self, mouths: Mouths | None, times: Tensor) -> tuple[Tensor, Tensor]:
-        if mouths is None:
-            return self.components.new_zeros(len(times), self.components.shape[1]), torch.zeros(len(times))
-        return mouths.at(times, self._centre(mouths) @ self.components), mouths.confidence_at(times)
-
-    def _centre(self, mouths: Mouths) -> Tensor:
-        centre = mouths.mean.to(self.components)
-        if len(self.speaker_means):
-            distance, nearest = (self.speaker_means - centre).norm(dim=1).min(0)
-            centre = torch.where(distance <= self.speaker_radius, self.speaker_means[nearest], centre)
-        return mouths.images.flatten(1).to(centre) - centre
+    def _centres(self, means: Tensor) -> Tensor:
+        """[files, pixels] to the same."""
+        if not len(self.speaker_means):
+            return means
+        distances = torch.cdist(means, self.speaker_means, compute_mode="donot_use_mm_for_euclid_dist")
+        distance, nearest = distances.min(1)
+        return torch.where(distance[:, None] <= self.speaker_radius, self.speaker_means[nearest], means)

@@ -1,14 +1,14 @@
 """Potamianos's visual features (section 4.2), with both derivatives, at the audio's frame rate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torchaudio.functional import compute_deltas
 
-from avsr.media import FRAME_RATE
-from avsr.vision.mouths import LIPS, SILHOUETTE, Framing, Mouths
+from avsr.audio.mfcc import with_derivatives
+from avsr.vision.mouths import LIPS, SILHOUETTE, Framing
+from avsr.vision.reel import Reel
 from avsr.vision.sampling import pixel_grid
 from avsr.vision.transforms import equalise
 
@@ -29,27 +29,16 @@ class LipFeatures(nn.Module):
         """[frames, height, width] to [frames, measures]."""
         raise NotImplementedError
 
-    def standardise(self, files: Sequence[Mouths]) -> Self:
-        def power(mouths: Mouths) -> Tensor:
-            start, end = mouths.times[[0, -1]].tolist()
-            times = torch.linspace(start, end, round((end - start) * FRAME_RATE) + 1, dtype=torch.float64)
-            return self._follow(mouths, times).square().mean(0)
-
-        self.spread *= torch.stack(list(map(power, files))).mean(0).sqrt() + 1e-6
+    def standardise(self, reels: Iterable[Reel]) -> Self:
+        powers = [reel.wanted.spans.mean(self(reel).square())[reel.has_face] for reel in reels]
+        self.spread *= torch.cat(powers).mean(0).sqrt() + 1e-6
         return self
 
-    def forward(self, files: Sequence[tuple[Mouths | None, Tensor]]) -> tuple[Tensor, Tensor]:
-        """As `MouthFeatures`."""
-        features = [self._follow(m, times) if m else 0 * self.spread.expand(len(times), -1) for m, times in files]
-        confidence = [m.confidence_at(times) if m else torch.zeros(len(times)) for m, times in files]
-        return torch.cat(features), torch.cat(confidence).to(self.spread.device)
-
-    def _follow(self, mouths: Mouths, times: Tensor) -> Tensor:
-        seen = mouths.select(mouths.visible)
-        measures = self.measure(seen.images.to(self.spread))
-        static = seen.at(times, measures - measures.mean(0), reach=1).T
-        first = compute_deltas(static, DERIVATIVE_FRAMES)
-        return torch.cat([static, first, compute_deltas(first, DERIVATIVE_FRAMES)]).T / self.spread
+    def forward(self, reel: Reel) -> Tensor:
+        """[frames, 3 × measures]."""
+        seen = reel.seen()
+        static = seen.placing.blend(seen.shown.spans.centred(self.measure(seen.images)), reach=1)
+        return with_derivatives(static, reel.wanted.spans, DERIVATIVE_FRAMES) / self.spread
 
 
 class ShapeFeatures(LipFeatures):

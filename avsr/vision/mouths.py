@@ -1,15 +1,15 @@
 """A file's mouth images, and the ways to frame them."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from avsr.spans import weighted_sums
 
 MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
-STILL_RATE = 25  # frames a second, at which change is judged
-STILL_FRAMES = 5
-STILL_CHANGE = 0.3  # grey levels a frame
 
 
 class Framing(NamedTuple):
@@ -32,6 +32,31 @@ SILHOUETTE = Framing(40, 48, 1.5, upright=True, content="silhouette")
 SURROUNDINGS = Framing(52, 64, 1.25, upright=True)  # in which the contour is sought
 
 
+class Placing(NamedTuple):
+    """Where some times fall among a video's frames. Each is [times]."""
+
+    before: Tensor  # a frame
+    after: Tensor
+    since: Tensor  # seconds
+    until: Tensor
+
+    @classmethod
+    def of(cls, times: Tensor, known: Tensor, after: Tensor, first: Tensor | int, last: Tensor | int) -> Self:
+        """after: where each time would go among the `known`. Only the frames from `first` to `last` may serve it."""
+        after = after.clamp(min=first + 1).clamp(max=last)
+        before = (after - 1).clamp(min=first)
+        return cls(before, after, times - known[before], known[after] - times)
+
+    def blend(self, values: Tensor, reach: float = 0) -> Tensor:
+        """Interpolate `values` [frames, ...]. At either end they are extrapolated for `reach` frames, and then held."""
+        share = (self.since / (self.since + self.until).clamp(min=1e-9)).clamp(-reach, 1 + reach)
+        return weighted_sums(values, torch.stack(self[:2], 1), None, torch.stack([1 - share, share], 1))
+
+    def confidence(self, known: Tensor) -> Tensor:
+        near = torch.minimum(self.since.abs(), self.until.abs()) <= MAX_GAP
+        return torch.minimum(known[self.before], known[self.after]) * near
+
+
 @dataclass(frozen=True)
 class Mouths:
     images: Tensor  # [frames, height, width] uint8
@@ -47,16 +72,6 @@ class Mouths:
         """[pixels] of the images that show a face."""
         return self.images[self.visible].flatten(1).float().mean(0)
 
-    def moving_at(self, times: Tensor) -> Tensor:
-        """[times] bool: false where the picture is frozen, but for compression and the tracker's drift."""
-        steps = torch.arange(round(float(self.times[-1] - self.times[0]) * STILL_RATE) + 1)
-        moments, width = self.times[0] + steps.double() / STILL_RATE, STILL_FRAMES
-        images = self.at(moments, self.images.float())
-        change = images.diff(dim=0, prepend=0 * images[:1]).abs().mean((1, 2))
-        still = nn.functional.avg_pool1d(change[None], width, 1, width // 2, count_include_pad=False) < STILL_CHANGE
-        still = nn.functional.max_pool1d(still.float(), width, 1, width // 2)[0]
-        return replace(self, times=moments).at(times, still) < 0.5
-
     def between(self, start: float, end: float) -> Self | None:
         """None if no face is seen then."""
         part = self.select((self.times >= start) & (self.times <= end))
@@ -65,25 +80,19 @@ class Mouths:
     def select(self, chosen: Tensor) -> Self:
         return type(self)(*(part[chosen] for part in vars(self).values()))
 
-    def at(self, times: Tensor, values: Tensor, reach: float = 0) -> Tensor:
-        """`values` [frames, ...], one for each frame, interpolated to `times`.
-
-        At either end they are extrapolated for `reach` frames, and then held.
-        """
-        before, after, since, until = self._around(times)
-        share = (since / (since + until).clamp(min=1e-9)).clamp(-reach, 1 + reach).view(-1, *[1] * (values.ndim - 1))
-        return torch.lerp(values[before], values[after], share.to(values))
+    def at(self, times: Tensor, values: Tensor) -> Tensor:
+        """`values` [frames, ...], one for each frame, interpolated to `times`."""
+        return self._placing(times).blend(values)
 
     def confidence_at(self, times: Tensor) -> Tensor:
-        before, after, since, until = self._around(times)
-        near = torch.minimum(since.abs(), until.abs()) <= MAX_GAP
-        return torch.minimum(self.confidence[before], self.confidence[after]) * near
+        return self._placing(times).confidence(self.confidence)
 
-    def _around(self, times: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The frames before and after each time, and the seconds since the one and until the other."""
-        after = torch.searchsorted(self.times, times.contiguous()).clamp(min=1, max=len(self.times) - 1)
-        before = (after - 1).clamp(min=0)
-        return before, after, times - self.times[before], self.times[after] - times
+    def _placing(self, times: Tensor) -> Placing:
+        return Placing.of(times, self.times, torch.searchsorted(self.times, times.contiguous()), 0, len(self.times) - 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As arrays, since torch would give each tensor that goes between processes a shared file of its own."""
+        return _from_arrays, tuple(part.numpy() for part in vars(self).values())
 
     @classmethod
     def unseen(cls, times: Tensor, shape: tuple[int, ...]) -> Self:
@@ -94,3 +103,7 @@ class Mouths:
         if not chunks:
             return cls.unseen(torch.empty(0).double(), (0, 0))
         return cls(*map(torch.cat, zip(*(vars(chunk).values() for chunk in chunks), strict=True)))
+
+
+def _from_arrays(*arrays: np.ndarray) -> Mouths:
+    return Mouths(*map(torch.from_numpy, arrays))

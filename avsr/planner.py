@@ -1,0 +1,39 @@
+"""Choosing the mode and the weights for each recording."""
+
+from typing import Any
+
+from avsr.media import FRAME_RATE
+from avsr.model.modes import MODES, Tuning
+from avsr.model.scores import Scored
+from avsr.settings import Fusion
+from avsr.transcript import Transcript
+
+
+class Planner:
+    def __init__(self, tuning: Tuning, fusion: Fusion) -> None:
+        self._tuning, self._fusion, self._choose = tuning, fusion, tuning.chooser(fusion)
+
+    def plan(self, recording: Scored) -> Transcript:
+        """A transcript with its weights but no words yet."""
+        own = self._choices(recording)
+        return Transcript(recording.id, continues=recording.continues, bandwidth=recording.bandwidth, **own)
+
+    def _choices(self, recording: Scored) -> dict[str, Any]:
+        """A fused mode makes do with one stream if it must."""
+        if recording.error or recording.speechless:
+            return {"error": recording.error, "unread": bool(recording.error)}
+        point, snr = self._choose(recording.contrast, recording.spread)
+        makeup = MODES[point.mode]
+        lacks_audio, lacks_video = makeup.hears and not recording.heard, makeup.sees and not recording.seen
+        if not (lacks_audio or lacks_video):
+            offset = recording.lag / FRAME_RATE if makeup.hears and makeup.sees else 0.0
+            return {"point": point, "snr": None if point.mode == "auto" else snr, "offset": offset}
+
+        if self._fusion.mode not in ("audio", "video") and (recording.heard or recording.seen):
+            only = {"mode": "audio" if recording.heard else "video", "lambda_a": None, "lambda_v": None}
+            choose = self._tuning.chooser(self._fusion.model_copy(update=only))
+            point, snr = choose(recording.contrast, recording.spread)
+            return {"point": point, "snr": snr, "missing": "video" if recording.heard else "audio"}
+        lacks = " and ".join(["no sound"] * lacks_audio + ["no face"] * lacks_video)
+        remedy = "Use another fusion mode, or mouth_only=true for a close-up" if lacks_video else "Check the recording"
+        return {"error": f"{recording.path} has {lacks} to decode. {remedy}."}

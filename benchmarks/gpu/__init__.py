@@ -1,0 +1,1 @@
+"""CUDA checked against the CPU, and then timed. It needs no data and no network."""
