@@ -1,12 +1,16 @@
-"""Choosing the mode and the weights for each recording."""
+"""Choosing the mode and the weights for each recording, and which can be searched together."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from avsr.media import FRAME_RATE
-from avsr.model.modes import MODES, Tuning
+from avsr.model.modes import MODES, Point, Tuning
 from avsr.model.scores import Scored
-from avsr.settings import Fusion
+from avsr.settings import Fusion, Mode
 from avsr.transcript import Transcript
+
+SENTENCE_FRAMES = 500  # a longer piece may hold several sentences of a slot grammar
 
 
 class Planner:
@@ -37,3 +41,29 @@ class Planner:
         lacks = " and ".join(["no sound"] * lacks_audio + ["no face"] * lacks_video)
         remedy = "Use another fusion mode, or mouth_only=true for a close-up" if lacks_video else "Check the recording"
         return {"error": f"{recording.path} has {lacks} to decode. {remedy}."}
+
+
+class Group(NamedTuple):
+    """Recordings that are decoded alike."""
+
+    mode: Mode
+    long: bool
+    places: tuple[int, ...]
+
+
+def searches(
+    recordings: Sequence[Scored], plans: Sequence[Sequence[Transcript]]
+) -> Iterator[tuple[Group, list[int], list[Point]]]:
+    """Each group, with the turns in which it is one and their points, which share a word penalty.
+
+    plans: for each turn, a plan for each recording.
+    """
+    found: dict[tuple[Group, float], dict[int, Point]] = defaultdict(dict)
+    for turn, own in enumerate(plans):
+        alike: dict[tuple[Point, bool], list[int]] = defaultdict(list)
+        for place, (plan, recording) in enumerate(zip(own, recordings, strict=True)):
+            if plan.point:
+                alike[plan.point, recording.frames > SENTENCE_FRAMES].append(place)
+        for (point, long), places in alike.items():
+            found[Group(point.mode, long, tuple(places)), point.word_penalty][turn] = point
+    return ((group, list(points), list(points.values())) for (group, _), points in found.items())

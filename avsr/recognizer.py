@@ -1,11 +1,10 @@
 """Files in, words out."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -17,8 +16,8 @@ from avsr.corpus import Utterance
 from avsr.device import choose_device, spare_bytes
 from avsr.errors import AvsrError, printable, some_of
 from avsr.language.lexicon import read_lexicon
-from avsr.model.decoder import Decoder, Terms
-from avsr.model.modes import MODES, Point, Tuning
+from avsr.model.decoder import Decoder
+from avsr.model.modes import MODES, Tuning
 from avsr.model.scores import Scores
 from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
@@ -26,13 +25,12 @@ from avsr.model.vocabulary import revised_decoder
 from avsr.model.words import FoundWords
 from avsr.parallel import one_ahead
 from avsr.pauses import spoken_pieces
-from avsr.planner import Planner
+from avsr.planner import Planner, searches
 from avsr.reader import BATCH_FRAMES, Reader
 from avsr.recording import Recording
 from avsr.settings import Beam, Fusion, Mode, NGramSettings
 from avsr.transcript import Transcript, joined
 
-SENTENCE_FRAMES = 500  # a longer piece may hold several sentences of a slot grammar
 GPU_BATCH_FRAMES = 400_000
 FRAME_BYTES, STATE_BYTES = 16_000, 48  # at the peak: for a frame, and for each of its tied states
 File = str | PathLike[str]
@@ -140,12 +138,15 @@ class Recognizer:
                 elif utterance.words and next(spoken_pieces([recordings[place]])).speechless:
                     problem = f"{utterance.path} has only silence or steady noise to align. Check the recording."
                     plans[place] = Transcript(utterance.id, error=problem)
-            for point, _, places, terms in self._groups(scores, plans):
+            for (mode, _, places), _, (point,) in searches(scores.recordings, [plans]):
+                terms = self.model.terms(scores.select(places), mode)
                 found = aligner.align(terms, point, [batch[place].words for place in places])
                 starts = [scores.recordings[place].start for place in places]
                 for place, phonemes in zip(places, found.phonemes(starts, language.phonemes), strict=True):
                     plans[place] = replace(plans[place], phonemes=phonemes)
-                self._fill(plans, places, found, scores, "its transcript")
+                _fill(
+                    list(product([plans], places)), found, scores, self.tuning.calibrations.get(mode), "its transcript"
+                )
             yield from plans
 
     def modes_for(self, fusion: Fusion) -> list[Mode]:
@@ -192,41 +193,49 @@ class Recognizer:
 
     def decode(self, scores: Scores, fusion: Fusion, nbest: int = 0) -> list[Transcript]:
         """The cheap half: choose each piece's weights, and search."""
-        plans = self._plans(scores, fusion)
-        for point, long, places, terms in self._groups(scores, plans):
+        return self.sweep(scores, [fusion], nbest)[0]
+
+    def sweep(
+        self, scores: Scores, fusions: Sequence[Fusion], nbest: int = 0, confident: bool = True
+    ) -> list[list[Transcript]]:
+        """As `decode` with each fusion, but the weights are a batch axis of the search."""
+        plans = [self._plans(scores, fusion) for fusion in fusions]
+        for (mode, long, places), turns, points in searches(scores.recordings, plans):
             decoder = self.model.decoder.repeating() if long else self.model.decoder
-            self._fill(plans, places, decoder.search(terms, point), scores, "any sentence")
-            if nbest > 0:
+            terms = self.model.terms(scores.select(places), mode)
+            calibration = self.tuning.calibrations.get(mode) if confident else None
+            for files, chosen, part in terms.tiles(len(points)):
+                slots = list(product((plans[turn] for turn in turns[chosen]), places[files]))
+                _fill(slots, decoder.search(part, *points[chosen]), scores, calibration, "any sentence")
+            for turn, point in zip(turns, points, strict=True) if nbest > 0 else ():
                 for place, rivals in zip(places, decoder.alternatives(terms, point, nbest), strict=True):
-                    plans[place] = replace(plans[place], nbest=rivals if plans[place].timed_words else ())
+                    plan = plans[turn][place]
+                    plans[turn][place] = replace(plan, nbest=rivals if plan.timed_words else ())
         return plans
 
     def _plans(self, scores: Scores, fusion: Fusion) -> list[Transcript]:
         return list(map(Planner(self.tuning, self._resolve(fusion)).plan, scores.recordings))
-
-    def _groups(self, scores: Scores, plans: Sequence[Transcript]) -> Iterator[tuple[Point, bool, list[int], Terms]]:
-        """The recordings that share their weights and whether they are long, by their places."""
-        groups: dict[tuple[Point, bool], list[int]] = defaultdict(list)
-        for place, (plan, recording) in enumerate(zip(plans, scores.recordings, strict=True)):
-            if plan.point:
-                groups[plan.point, recording.frames > SENTENCE_FRAMES].append(place)
-        for (point, long), places in groups.items():
-            yield point, long, places, self.model.terms(scores.select(places), point.mode)
-
-    def _fill(self, plans: list[Transcript], places: list[int], found: FoundWords, scores: Scores, sought: str) -> None:
-        point, recordings = plans[places[0]].point, [scores.recordings[place] for place in places]
-        calibration = self.tuning.calibrations.get(point.mode) if point else None
-        sentences = found.words([recording.start for recording in recordings], calibration)
-        outcomes = found.paths.score.isfinite().tolist(), found.paths.partial.tolist()
-        for place, recording, words, fits, unended in zip(places, recordings, sentences, *outcomes, strict=True):
-            error = None if fits else f"{recording.path} is too short for {sought}. Check the recording."
-            plans[place] = replace(plans[place], timed_words=words, partial=unended, error=error)
 
     def _resolve(self, fusion: Fusion) -> Fusion:
         """`auto` is never told the SNR. Without learned fusion, it is the best mode at the SNR that it estimates."""
         if fusion.mode != "auto":
             return fusion
         return fusion.model_copy(update={"mode": "auto" if self.model.arbiter else None, "snr": "estimate"})
+
+
+def _fill(
+    slots: Sequence[tuple[list[Transcript], int]],
+    found: FoundWords,
+    scores: Scores,
+    calibration: tuple[float, ...] | None,
+    sought: str,
+) -> None:
+    """Give the words to the plans. slots: for each path, a list of plans and a place in it."""
+    sentences = found.words([scores.recordings[place].start for _, place in slots], calibration)
+    outcomes = found.paths.score.isfinite().tolist(), found.paths.partial.tolist()
+    for (plans, place), words, fits, unended in zip(slots, sentences, *outcomes, strict=True):
+        error = None if fits else f"{scores.recordings[place].path} is too short for {sought}. Check the recording."
+        plans[place] = replace(plans[place], timed_words=words, partial=unended, error=error)
 
 
 def _as_fusion(fusion: Fusion | Mode) -> Fusion:

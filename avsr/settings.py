@@ -1,19 +1,23 @@
 """The type and range of every option. The defaults are in `configs/`, and here for what Python callers leave out."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    Json,
     NonNegativeInt,
     PlainSerializer,
     PositiveInt,
     StrictBool,
 )
+
+from avsr.errors import AvsrError
 
 CLEAN = math.inf
 UNCHOSEN = Path("runs/…")  # a training run's folder, until one is found for it
@@ -34,6 +38,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Item = TypeVar("Item")
 
 
 class Record(BaseModel):
@@ -104,10 +109,13 @@ class AudioSettings(Record):
     augment: bool
 
 
-class VisionSettings(Record):
+class FramingSettings(Record):
     features: Literal["learned", "pca", "dwt", "dct", "geometric"]
-    model: Literal["heads", "mixtures"]
     fields: bool
+
+
+class VisionSettings(FramingSettings):
+    model: Literal["heads", "mixtures"]
     centre: Literal["speaker", "file"]
     variance: Share
 
@@ -161,6 +169,41 @@ class MachineSettings(Record):
 
 class RunSettings(MachineSettings):
     lexicon: Path | None
+
+
+class SweptPoint(Record):
+    number: int  # which names its folder
+    weights: dict[str, str]
+
+
+class Portion(Record):
+    """What the sweeper gives one job."""
+
+    points: tuple[SweptPoint, ...]
+    shard: int | None  # None for a job that has all the utterances, or merges the shards
+    alone: bool  # no other job could use its scores
+
+
+class ShardedSettings(Record):
+    shards: PositiveInt
+    portion: Json[Portion] | None = None
+
+    def check_shards(self) -> None:
+        if self.shards > 1 and not self.portion:
+            raise AvsrError("shards= makes a multirun of several jobs. Add -m, and leave hydra/sweeper as it is.")
+
+    def own(self, items: Sequence[Item]) -> Sequence[Item]:
+        """This job's, when they are dealt to the shards in turn."""
+        shard = self.portion.shard if self.portion else None
+        return items if shard is None else items[shard :: self.shards]
+
+
+class MouthsSettings(MachineSettings, ShardedSettings):
+    overwrite: bool
+    out: Path | None
+    corpus: CorpusSettings
+    language: LanguageCode
+    vision: FramingSettings
 
 
 class CheckSettings(RunSettings):
@@ -254,7 +297,7 @@ class AlignSettings(ApplySettings):
     text: str | None
 
 
-class DecodeSettings(ApplySettings, SearchSettings):
+class DecodeSettings(ApplySettings, SearchSettings, ShardedSettings):
     grammar: bool
     nbest: Annotated[int, Field(ge=0, le=1000)]
     noise: DecodeNoiseSettings

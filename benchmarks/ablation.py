@@ -78,7 +78,7 @@ def with_hearing(seeing: Recognizer, hearing: Model) -> Recognizer:
 
 
 def unshifted(scores: Scores) -> Scores:
-    return replace(scores, recordings=[recording.model_copy(update={"lag": 0}) for recording in scores.recordings])
+    return replace(scores, recordings=[recording._replace(lag=0) for recording in scores.recordings])
 
 
 def votes_only(scores: Scores) -> Scores:

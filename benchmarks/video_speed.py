@@ -48,10 +48,10 @@ def main() -> None:
         transcribe_warm()
         speeds = {
             "batched MTCNN on every frame, smallest face 100 px": sum(lengths[:PEER_CLIPS])
-            / timed(detect_everywhere)[0],
-            "files to tracked mouths": sum(lengths) / timed(cut_mouths)[0],
-            "files to words, cold cache": sum(lengths) / timed(transcribe_cold)[0],
-            "files to words, mouths cached": sum(lengths) / timed(transcribe_warm)[0],
+            / timed(detect_everywhere)[0].seconds,
+            "files to tracked mouths": sum(lengths) / timed(cut_mouths)[0].seconds,
+            "files to words, cold cache": sum(lengths) / timed(transcribe_cold)[0].seconds,
+            "files to words, mouths cached": sum(lengths) / timed(transcribe_warm)[0].seconds,
         }
     rows = [[name, f"{speed:,.0f}", f"{speed / VIDEO_RATE:.0f}×"] for name, speed in speeds.items()]
     print(f"{len(files)} files ({PEER_CLIPS} for MTCNN), {torch.get_num_threads()} cores, medians of {REPEATS}.\n")

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -53,12 +54,43 @@ def test_a_sweep_keeps_jobs_apart_and_saves_its_best_point(demo, tmp_path):
     assert sum(line.startswith("|") for line in output.splitlines()) == 2 + 4
     best = min((job for job in jobs if job["snr"] == 0), key=lambda job: job["wer"])
     assert f"Best at 0 dB: fusion={best['fusion']} fusion.lambda_a=0.01 fusion.lambda_v=3 " in output
-    assert "edge: widen lambda_v" in output and not (tmp_path / "sweep/.scores").exists()
+    assert "edge: widen lambda_v" in output and not (tmp_path / "sweep/.handover").exists()
 
     run("decode", f"model={model}", *demo.corpus, "split=dev", "noise.snr=0", "out=again", cwd=tmp_path)
     assert read_json(tmp_path / "again/results.json") == best | {"fusion": "best"}
     assert Recognizer.load(model).tuning.conditions[0] == Recognizer.load(demo.model).tuning.conditions[0]
     assert "overwrite=true" in run("decode", *arguments, cwd=tmp_path, fails=True).stderr
+
+
+def assert_same_points(folder, other, count, names):
+    for number, name in product(range(count), names):
+        assert (folder / f"{number}/{name}").read_text() == (other / f"{number}/{name}").read_text(), (number, name)
+    assert (folder / "results.md").read_text() == (other / "results.md").read_text()
+    assert len({(folder / f"{number}/hyp.txt").read_text() for number in range(count)}) > 2
+
+
+@pytest.mark.parametrize("weights", ["fusion.lambda_a=0.003,0.1", "fusion.word_penalty=-30,0 fusion.snr=estimate"])
+def test_weights_searched_together_give_what_each_gives_alone(weights, demo, tmp_path):
+    sweep = "-m", f"model={demo.model}", *demo.corpus, "fusion=bayesian", "fusion.lambda_v=0.01,0.3,3", "noise.snr=0,10"
+    run("decode", *sweep, *weights.split(), "out=together", cwd=tmp_path)
+    run("decode", *sweep, *weights.split(), "hydra/sweeper=basic", "out=alone", cwd=tmp_path)
+    assert_same_points(tmp_path / "together", tmp_path / "alone", 12, ["hyp.txt", "hyp.ctm", "results.json"])
+
+
+def test_shards_in_other_processes_merge_into_what_one_process_gives(demo, tmp_path):
+    sweep = "-m", f"model={demo.model}", *demo.corpus, "fusion=bayesian", "fusion.lambda_v=0.001,0.1,10", "noise.snr=0"
+    run("decode", *sweep, "format=jsonl", "shards=2", "hydra/launcher=submitit_local", "out=shards", cwd=tmp_path)
+    run("decode", *sweep, "format=jsonl", "out=whole", cwd=tmp_path)
+    assert_same_points(tmp_path / "shards", tmp_path / "whole", 3, ["hyp.txt", "words.jsonl", "results.json"])
+    assert json.loads((tmp_path / "shards/1/words.jsonl").read_text().splitlines()[0])["words"][0]["confidence"] > 0
+
+
+def test_mouths_that_were_cut_in_shards_are_all_that_decoding_needs(demo, tmp_path):
+    shards = "-m", "shards=2", "hydra/launcher=submitit_local"
+    run("mouths", *shards, *demo.corpus, "vision.features=pca", "cache=cache", cwd=tmp_path)
+    cut = {file: file.stat().st_mtime_ns for file in (tmp_path / "cache").rglob("*.safetensors")}
+    run("decode", f"model={demo.model}", *demo.corpus, "split=all", "fusion=video", "cache=cache", cwd=tmp_path)
+    assert len(cut) == 120 and cut == {f: f.stat().st_mtime_ns for f in (tmp_path / "cache").rglob("*.safetensors")}
 
 
 def test_other_runs_results_are_left_alone(demo, tmp_path):
@@ -78,7 +110,7 @@ from avsr.cli.decode import main
 from avsr.model.system import Model
 
 score = Model.score
-Model.score = lambda *arguments: print("scored") or score(*arguments)
+Model.score = lambda *arguments, **named: print("scored") or score(*arguments, **named)
 main()
 """
 
@@ -94,6 +126,8 @@ def test_a_sweep_scores_each_snr_once(demo, tmp_path):
         ("input=a.mp4 fusion.lamda_a=1", "Did you mean fusion.lambda_a?"),
         ("input=a.mp4 fusion=bayes", "There is no fusion=bayes."),
         ("input=a.mp4 fusion.lambda_v=-1", "fusion.lambda_v=-1 is not allowed."),
+        ("-m CORPUS fusion.lambda_v=1,-1", "fusion.lambda_v=-1 is not allowed."),
+        ("CORPUS shards=2", "Add -m"),
         ("input=a.mp4 device=gpu", "Use auto, cpu, cuda"),
         ("input=a.mp4", "a.mp4 does not exist."),
         ("", "either input="),

@@ -40,6 +40,7 @@ def link_dependencies(site):
 
 def wheel(folder):
     source = shutil.copytree(ROOT / "avsr", folder / "source/avsr", ignore=shutil.ignore_patterns("__pycache__")).parent
+    shutil.copytree(ROOT / "hydra_plugins", source / "hydra_plugins")
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     call(sys.executable, "-c", "from setuptools.build_meta import build_wheel; build_wheel('..')", cwd=source)
@@ -63,4 +64,7 @@ def test_it_trains_and_decodes(source, request, tmp_path):
     call(avsr, "train", *corpus, *TINY, "trainer.max_epochs=1", "out=run", cwd=empty)
     clip = next(empty.rglob("*.mp4"))
     words = call(avsr, "decode", "model=run/model", f"input={clip}", "mouth_only=false", cwd=empty).split()
+    sweep = "-m", "model=run/model", f"input={clip}", "fusion.word_penalty=0,1", "mouth_only=false", "out=sweep"
+    call(avsr, "decode", *sweep, cwd=empty)
+    assert (empty / "sweep/0/hyp.txt").read_text().startswith(clip.stem) and (empty / "sweep/1/hyp.txt").exists()
     assert words and set(words) <= set(next(empty.rglob("utterances.tsv")).read_text().split())

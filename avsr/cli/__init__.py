@@ -10,6 +10,7 @@ COMMANDS = {
     "decode": "recognise a file, a folder or a corpus",
     "align": "find when each word of a transcript is spoken",
     "check": "list every problem in a corpus",
+    "mouths": "cut the mouths of a corpus ahead of training",
     "inspect": "draw why the recogniser chose its words for one recording",
     "record": "record a corpus in the browser",
     "download": "fetch speakers of the GRID corpus",

@@ -1,33 +1,33 @@
 """One decoding job, alone or in a sweep."""
 
-import hashlib
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from hydra.core.hydra_config import HydraConfig
 
 from avsr.cli.formats import ctm, hypotheses, json_lines, nbest_lines
-from avsr.cli.options import sweep_job_folder
+from avsr.cli.handover import Decoded, scored_once
+from avsr.cli.options import checked, sweep_job_folder
 from avsr.cli.outputs import KALDI_FILE, check_printable, formatted, report_gaps, write_formats
-from avsr.cli.sweep import JOB_FILE, SCORE_CACHE, Job
+from avsr.cli.sweep import JOB_FILE, Job
 from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.corpus.folder import find_recordings
 from avsr.errors import AvsrError, some_of
 from avsr.evaluation import Trial, choose_noise
 from avsr.files import write_whole
-from avsr.model.modes import MODES
 from avsr.model.scores import Scores
 from avsr.recognizer import Recognizer
 from avsr.report import PAGE_FILE, Result, result_summary
 from avsr.report.page import write_page
-from avsr.settings import CLEAN, DecodeSettings, Mode
+from avsr.settings import CLEAN, DecodeSettings, Fusion
 from avsr.transcript import Transcript, joined
 
-SEARCH_OPTIONS = {"fusion", "lexicon", "lm", "grammar", "ngram", "beam", "nbest", "format"}
 log = logging.getLogger(__name__)
 # A sweep's jobs follow one another in one process.
 _load_recognizer = lru_cache(maxsize=1)(Recognizer.load)
@@ -49,53 +49,86 @@ def run(settings: DecodeSettings) -> float | None:
         raise AvsrError(f"This model has no weights of its own for fusion={settings.fusion.mode}. Sweep {own}.")
     if recognizer.card.synthetic and not (corpus and corpus.synthetic):
         log.info("This model was trained on synthetic data, and will not understand real speech.")
-    if out := job_folder or settings.out:
-        _claim(out, settings.overwrite)
-    else:
-        check_printable(settings.format, utterances)
+    points = _points(settings, job_folder or settings.out)
+    for point in points:
+        if point.out:
+            _claim(point.out, settings.overwrite)
+        else:
+            check_printable(settings.format, utterances)
 
-    snr = settings.noise.snr
-    noise = None
+    snr, noise, portion = settings.noise.snr, None, settings.portion
     if snr not in (None, CLEAN):
         noise = _choose_noise(settings.noise.file, settings.noise.kind, corpus, settings.noise.seed, for_testing=True)
-    fusion = settings.fusion if settings.fusion.snr is not None else settings.fusion.model_copy(update={"snr": snr})
-    modes = recognizer.modes_for(fusion)
-    mouth_only = corpus.mouth_only if corpus and settings.mouth_only is None else settings.mouth_only
-    batches = recognizer.score(utterances, modes, mouth_only, (noise, snr))
-    if job_folder:
-        batches = _cached(batches, _score_folder(settings, modes), recognizer)
-
-    pieces: list[Transcript] = []
-    contrasts: list[float] = []
-    for scores in batches:
-        pieces += recognizer.decode(scores, fusion, settings.nbest)
-        contrasts += [recording.contrast for recording in scores.recordings if recording.heard]
-    transcripts = list(joined(pieces, settings.nbest))
-    report_gaps(utterances, transcripts, recognizer.card.bandwidth)
-    failures = sum(transcript.error is not None for transcript in transcripts)
-
-    result = None
-    if corpus:
-        heard = CLEAN if snr is None else snr, noise.origin if noise else None
-        trial = Trial(corpus, settings.split, *heard, recognizer.card, settings.grammar)
-        result = trial.result(fusion.mode or "best", transcripts)
-    if out:
-        _write(out, transcripts, result)
-        write_formats(out, settings.format, utterances, transcripts)
-        if result and not job_folder:  # a sweep has one page for all its jobs
-            log.info("Wrote %s.", write_page(out, f"Evaluation: {out.resolve().name}", [result]))
-    if job_folder:
-        overrides = tuple(HydraConfig.get().overrides.task)
-        job = Job(overrides=overrides, result=result, contrast=median(contrasts or [0.0]), failures=failures)
-        write_whole(job_folder / JOB_FILE, job.model_dump_json(indent=2))
+    if portion and portion.shard is None and settings.shards > 1:
+        decoded = Decoded.merged(portion, settings.shards)
     else:
-        _print(settings, utterances, transcripts, result)
-        if failures:
-            sys.exit(1)
+        modes = recognizer.modes_for(points[0].fusion)
+        mouth_only = corpus.mouth_only if corpus and settings.mouth_only is None else settings.mouth_only
+        batches = recognizer.score(settings.own(utterances), modes, mouth_only, (noise, snr))
+        if job_folder:
+            batches = scored_once(batches, settings, modes, recognizer.model.device)
+        decoded = _decode(recognizer, batches, [point.fusion for point in points], settings)
+    if portion and portion.shard is not None:
+        decoded.save(portion)
+        return None
+
+    report_gaps(utterances * len(points), list(chain.from_iterable(decoded.transcripts)), recognizer.card.bandwidth)
+    heard = CLEAN if snr is None else snr, noise.origin if noise else None
+    trial = corpus and Trial(corpus, settings.split, *heard, recognizer.card, settings.grammar)
+    for (fusion, out, weights), transcripts in zip(points, decoded.transcripts, strict=True):
+        result = trial.result(fusion.mode or "best", transcripts) if trial else None
+        failures = sum(transcript.error is not None for transcript in transcripts)
+        if out:
+            _write(out, transcripts, result)
+            write_formats(out, settings.format, utterances, transcripts)
+        if out and job_folder:
+            overrides = *(part for part in HydraConfig.get().overrides.task if "+portion=" not in part), *weights
+            job = Job(overrides=overrides, result=result, contrast=median(decoded.contrasts or [0]), failures=failures)
+            write_whole(out / JOB_FILE, job.model_dump_json(indent=2))
+        else:
+            _print(settings, utterances, transcripts, result)
+            if failures:
+                sys.exit(1)
     return result.wer if result else None
 
 
+class _Point(NamedTuple):
+    fusion: Fusion
+    out: Path | None
+    weights: tuple[str, ...]  # the overrides that the sweeper took out of the job's own
+
+
+def _points(settings: DecodeSettings, out: Path | None) -> list[_Point]:
+    """One, unless the sweeper has joined several in this job."""
+    fusion = dict(settings.fusion) | ({"snr": settings.noise.snr} if settings.fusion.snr is None else {})
+    if not (settings.portion and out):
+        return [_Point(Fusion.model_validate(fusion), out, ())]
+    return [
+        _Point(
+            checked(Fusion, fusion | point.weights, "fusion"),
+            out.with_name(str(point.number)),
+            tuple(f"fusion.{name}={value}" for name, value in point.weights.items()),
+        )
+        for point in settings.portion.points
+    ]
+
+
+def _decode(
+    recognizer: Recognizer, batches: Iterator[Scores], fusions: Sequence[Fusion], settings: DecodeSettings
+) -> Decoded:
+    pieces: list[list[Transcript]] = [[] for _ in fusions]
+    contrasts: list[float] = []
+    confident = len(fusions) == 1 or "jsonl" in settings.format  # confidences cost as much as the search
+    for scores in batches:
+        for own, found in zip(pieces, recognizer.sweep(scores, fusions, settings.nbest, confident), strict=True):
+            own += found
+        contrasts += [recording.contrast for recording in scores.recordings if recording.heard]
+    transcripts = [list(joined(own, settings.nbest)) for own in pieces]
+    return Decoded.model_construct(transcripts=transcripts, contrasts=contrasts)
+
+
 def _check(settings: DecodeSettings, sweeping: bool) -> None:
+    settings.check_shards()
     if (settings.input is None) == (settings.corpus is None):
         raise AvsrError("Name what to decode with either input= (a file or a folder) or corpus=.")
     if settings.nbest and settings.corpus and not (settings.out or sweeping):
@@ -136,24 +169,6 @@ def _claim(out: Path, overwrite: bool) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
 
-def _score_folder(settings: DecodeSettings, modes: Sequence[Mode]) -> Path:
-    """The same for all of a sweep's jobs that differ only in what is done with the scores."""
-    streams = [any(getattr(MODES[mode], need) for mode in modes) for need in ("hears", "sees", "stacked")]
-    key = hashlib.sha256(f"{settings.model_dump_json(exclude=SEARCH_OPTIONS)} {streams}".encode()).hexdigest()
-    return Path(HydraConfig.get().sweep.dir) / SCORE_CACHE / key
-
-
-def _cached(batches: Iterator[Scores], folder: Path, recognizer: Recognizer) -> Iterator[Scores]:
-    """Scores from `folder` if an earlier job left them all there, so that `batches` is never computed."""
-    if (folder / "complete").exists():
-        yield from (Scores.load(file, recognizer.model.device) for file in sorted(folder.glob("*.safetensors")))
-        return
-    for number, scores in enumerate(batches):
-        scores.save(folder / f"{number:08}.safetensors")
-        yield scores
-    (folder / "complete").touch()
-
-
 def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) -> None:
     write_whole(out / "hyp.txt", hypotheses(transcripts))
     write_whole(out / "words.jsonl", json_lines(transcripts))
@@ -173,6 +188,8 @@ def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) 
 def _print(
     settings: DecodeSettings, utterances: Sequence[Utterance], transcripts: Sequence[Transcript], result: Result | None
 ) -> None:
+    if result and settings.out:
+        log.info("Wrote %s.", write_page(settings.out, f"Evaluation: {settings.out.resolve().name}", [result]))
     if settings.format and not settings.out:
         print(formatted(settings.format[0], utterances, transcripts), end="")
         if result:

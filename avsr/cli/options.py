@@ -76,12 +76,17 @@ def parse_settings(config: DictConfig, schema: type[Settings]) -> Settings:
     try:
         if missing := sorted(OmegaConf.missing_keys(config)):
             raise AvsrError(f"{missing[0]}= is required. Add it to the command.")
-        return schema.model_validate(OmegaConf.to_container(config, resolve=True))
+        return checked(schema, OmegaConf.to_container(config, resolve=True))
     except OmegaConfBaseException as error:
         raise AvsrError(f"{error.full_key}= cannot be resolved: {str(error).splitlines()[0]}.") from None
+
+
+def checked(schema: type[Settings], options: Any, *group: str) -> Settings:
+    try:
+        return schema.model_validate(options)
     except ValidationError as error:
         problem = error.errors()[0]
-        name = ".".join(part for part in problem["loc"] if isinstance(part, str) and part.isidentifier())
+        name = ".".join(part for part in (*group, *problem["loc"]) if isinstance(part, str) and part.isidentifier())
         if problem["type"] == "missing":
             raise AvsrError(f"{name}= is required. Choose from {', '.join(_choices(name))}.") from None
         remedy = f"Write a list: [{problem['input']}]" if problem["type"] == "tuple_type" else problem["msg"]
@@ -106,7 +111,9 @@ def _refuse_unknown_options(program: str, arguments: Sequence[str]) -> None:
     """Hydra's own advice for a misspelt key is to append it with +, which helps nobody."""
     for before, argument in pairwise(["", *arguments]):
         if "=" not in argument and not argument.startswith(("-", "~")) and before not in FLAGS_WITH_VALUES:
-            example = {"train": "out=runs/a", "check": "corpus=manifest"}.get(program, "input=clip.mp4")
+            example = {"train": "out=runs/a", "check": "corpus=manifest", "mouths": "corpus=manifest"}.get(
+                program, "input=clip.mp4"
+            )
             raise AvsrError(f"'{argument}' is not an option. Write key=value with no spaces, as in {example}.")
     given = dict(argument.split("=", 1) for argument in arguments if re.match(r"(?!hydra[./])[\w.-]+=", argument))
     own: Any = OmegaConf.load(CONFIGS / f"{program}.yaml")

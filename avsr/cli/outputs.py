@@ -78,11 +78,10 @@ def report_gaps(utterances: Sequence[Utterance], transcripts: Sequence[Transcrip
         effect = "so it was narrowed to match" if other > bandwidth else "so expect more errors"
         note = f"The sound has a bandwidth of {other / 1000:g} kHz and the model {bandwidth / 1000:g} kHz, {effect}"
         name(note, lambda t, other=other: t.bandwidth == other)  # type: ignore[misc]
-    if offsets := [f"{u.path} ({t.offset:+.2f} s)" for u, t in pairs if abs(t.offset) >= NOTABLE_OFFSET]:
+    if offsets := {f"{u.path} ({t.offset:+.2f} s)": None for u, t in pairs if abs(t.offset) >= NOTABLE_OFFSET}:
         log.info("The video seems late (+) or early (-), and was moved to match: %s.", some_of(offsets, limit=3))
-    for transcript in transcripts:
-        if transcript.error:
-            log.error("error: %s", transcript.error)
+    for error in dict.fromkeys(transcript.error for transcript in transcripts if transcript.error):
+        log.error("error: %s", error)
 
 
 def _file_name(utterance_id: str) -> str:

@@ -22,7 +22,7 @@ from avsr.settings import WEIGHTS, Record
 
 JOB_FILE = "job.json"
 OUTPUTS = (JOB_FILE, "hyp.txt", "hyp.ctm", "words.jsonl", "nbest.tsv", "results.json", "results.md", PAGE_FILE)
-SCORE_CACHE = ".scores"
+HANDOVER = ".handover"
 LAMBDAS = WEIGHTS[:2]
 TABULATED = {"fusion", "fusion.mode", "fusion.lambda_a", "fusion.lambda_v", "noise.snr"}
 TUNABLE = TABULATED | {"fusion.lm_weight", "fusion.word_penalty"}
@@ -50,8 +50,8 @@ class SweepCallback(Callback):
                 raise AvsrError(f"{folder} holds earlier results. Choose another out=, or add overwrite=true.")
             for file in earlier:
                 file.unlink()
-        shutil.rmtree(folder / SCORE_CACHE, ignore_errors=True)
-        atexit.register(shutil.rmtree, folder / SCORE_CACHE, ignore_errors=True)
+        shutil.rmtree(folder / HANDOVER, ignore_errors=True)
+        atexit.register(shutil.rmtree, folder / HANDOVER, ignore_errors=True)
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         with plain_errors():
@@ -95,11 +95,11 @@ def _table(jobs: Sequence[Job]) -> str:
     others = [key for key in settings[0] if key not in TABULATED and len({chosen.get(key) for chosen in settings}) > 1]
     rows: dict[tuple[str, ...], dict[float, str]] = {}
     results = [(job.result, chosen) for job, chosen in zip(jobs, settings, strict=True) if job.result]
+    lowest = {result.snr: result.wer for result, _ in sorted(results, key=lambda pair: -pair[0].wer)}
     for result, chosen in results:
         weights = [chosen.get(f"fusion.{name}", "tuned") if getattr(result, name) != 0 else "0" for name in LAMBDAS]
         label = (*(chosen[key] for key in others), result.fusion, *weights)
-        lowest = min(other.wer for other, _ in results if other.snr == result.snr)
-        rows.setdefault(label, {})[result.snr] = f"{'* ' * (result.wer == lowest)}{result.wer:.2f}"
+        rows.setdefault(label, {})[result.snr] = f"{'* ' * (result.wer == lowest[result.snr])}{result.wer:.2f}"
     snrs = sorted({result.snr for result, _ in results}, reverse=True)
     cells = [[*label, *(wers.get(snr, "") for snr in snrs)] for label, wers in rows.items()]
     return table([*others, "fusion", "λa", "λv", *map(snr_label, snrs)], cells, labels=len(others) + 1)

@@ -4,6 +4,7 @@ defaults:
   - _self_
   - corpus: null
   - fusion: best
+  - override hydra/sweeper: portions
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -17,6 +18,7 @@ lexicon: null # entries to add to the model's, or to replace them
 lm: null # in place of the model's language model
 grammar: true # false lets any word follow any other
 nbest: 0 # sentences to list for each recording
+shards: 1 # with -m, jobs that share the utterances
 save_best: false # after a sweep on dev, keep its best points in the model
 
 # What is null comes from the model's tuning.

@@ -1,13 +1,15 @@
 """Weighted scores to words, through a language's graph."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
+from avsr.device import spare_bytes
 from avsr.hmm.transitions import Transitions
 from avsr.hmm.tree import SILENCE, Tree
 from avsr.language.grammar import Grammar
@@ -15,10 +17,14 @@ from avsr.model.language import Language
 from avsr.model.modes import Point
 from avsr.model.words import Alternative, FoundWords
 from avsr.search import Graph, Paths, best_paths
+from avsr.search.graph import offsets
 from avsr.search.paths import USUAL_SPREAD, spreads
 from avsr.settings import Beam
 
 QUICKENING = 5
+CPU_TILE = 20 * 2**20  # bytes of scores: few enough to stay in cache
+TILE_COPIES = 4  # that a search and its words' confidences take
+POINTS_A_TILE = 16
 KEPT_GRAPHS = 3  # with different word penalties
 
 
@@ -29,10 +35,26 @@ class Terms(NamedTuple):
     seen: Tensor | None
     lengths: Tensor  # [files]
 
-    def weighted(self, point: Point) -> Tensor:
-        """Dividing these by the graph's weight is the same as multiplying the graph by it, and far cheaper."""
-        scores = point.lambda_a / point.lm_weight * self.heard
-        return scores if self.seen is None else scores.add_(self.seen, alpha=point.lambda_v / point.lm_weight)
+    def weighted(self, *points: Point) -> Tensor:
+        """[points × frames, tied states]. Dividing by the graph's weight is the same as multiplying the graph by it."""
+        factors = torch.tensor(
+            [[point.lambda_a / point.lm_weight, point.lambda_v / point.lm_weight] for point in points]
+        )
+        audio, video = factors.to(self.heard.device, non_blocking=True).T[:, :, None, None]
+        scores = audio * self.heard
+        return (scores if self.seen is None else scores.addcmul_(video, self.seen)).flatten(0, 1)
+
+    def tiles(self, points: int) -> Iterator[tuple[slice, slice, "Terms"]]:
+        """Some files, some of the points, and those files' terms: all pairs of the two, a search's worth at a time."""
+        device, states = self.heard.device, self.heard.shape[1]
+        room = (CPU_TILE if device.type == "cpu" else spare_bytes(device) // TILE_COPIES) // (4 * states)  # frames
+        bounds, share = offsets(self.lengths), len(self.heard) if points == 1 else room // min(points, POINTS_A_TILE)
+        sizes = (bounds[:-1] // max(share, 1)).unique_consecutive(return_counts=True)[1]
+        for first, last in pairwise(offsets(sizes).tolist()):
+            rows = slice(*bounds[[first, last]].tolist())
+            part = Terms(self.heard[rows], None if self.seen is None else self.seen[rows], self.lengths[first:last])
+            step = max(1, room // len(part.heard))
+            yield from ((slice(first, last), slice(start, start + step), part) for start in range(0, points, step))
 
 
 class Decoder:
@@ -92,25 +114,30 @@ class Decoder:
         self._ready = dict([*list(self._ready.items())[1 - KEPT_GRAPHS :], (key, graph)])
         return graph
 
-    def sentences(self, terms: Terms, point: Point) -> list[list[str]]:
-        """Each recording's words and nothing more, for trying many points."""
-        graph = self.graph_on(terms.heard.device, point.word_penalty)
-        return list(
-            map(self.spell, best_paths(graph, self._weigh(terms, point), terms.lengths, self.quick_beam).sentences())
-        )
+    def sentences(self, terms: Terms, points: Sequence[Point]) -> list[list[list[str]]]:
+        """For each point, each recording's words and nothing more. The points share a word penalty."""
+        graph, found = self.graph_on(terms.heard.device, points[0].word_penalty), [list[list[str]]() for _ in points]
+        for _, chosen, part in terms.tiles(len(points)):
+            paths = best_paths(graph, *self._weigh(part, points[chosen]), self.quick_beam)
+            sentences = map(self.spell, paths.sentences())
+            for own in found[chosen]:
+                own += islice(sentences, len(part.lengths))
+        return found
 
-    def search(self, terms: Terms, point: Point) -> FoundWords:
-        scores, graph = self._weigh(terms, point), self.graph_on(terms.heard.device, point.word_penalty)
-        paths = best_paths(graph, scores, terms.lengths, self.beam)
+    def search(self, terms: Terms, *points: Point) -> FoundWords:
+        """All recordings at the first point, then all at the next, and so on. The points share a word penalty."""
+        graph = self.graph_on(terms.heard.device, points[0].word_penalty)
+        scores, lengths = self._weigh(terms, points)
+        paths = best_paths(graph, scores, lengths, self.beam)
         heard = zip(paths.sentences(), self._beats_silence(paths, graph, scores).tolist(), strict=True)
         sentences = [self.spell(words) if spoken else [] for words, spoken in heard]
         return FoundWords.on(paths, graph, scores, self.phoneme_of_state, sentences)
 
     def align(self, terms: Terms, point: Point, sentences: Sequence[Sequence[str]]) -> FoundWords:
         """Each recording on its own sentence, all of whose words are in the lexicon."""
-        scores = self._weigh(terms, point)
+        scores, lengths = self._weigh(terms, [point])
         graph = Graph.join([self.compile(Grammar.from_sentence(words)) for words in sentences]).to(scores.device)
-        paths = best_paths(graph, scores, terms.lengths)
+        paths = best_paths(graph, scores, lengths)
         return FoundWords.on(paths, graph, scores, self.phoneme_of_state, sentences)
 
     def alternatives(self, terms: Terms, point: Point, most: int) -> list[tuple[Alternative, ...]]:
@@ -119,7 +146,7 @@ class Decoder:
 
         graph = self.graph_on(torch.device("cpu"), point.word_penalty)
         lists = []
-        for rivals in best_sentences(graph, self._weigh(terms, point), terms.lengths, self.beam, most):
+        for rivals in best_sentences(graph, *self._weigh(terms, [point]), self.beam, most):
             scores: dict[str, float] = {}
             for words, score in rivals:  # two words of a language model may have one normal spelling
                 scores.setdefault(" ".join(self.spell(words)), round(score * point.lm_weight, 3))
@@ -133,12 +160,14 @@ class Decoder:
         lead = scores.gather(1, state[:, None])[:, 0] - scores[:, silent].amax(1)
         return torch.segment_reduce(lead.where(~silent[state], 0), "sum", lengths=paths.first_frame.diff()) > 0
 
-    def _weigh(self, terms: Terms, point: Point) -> Tensor:
-        scores = terms.weighted(point)
-        if not self.balances:
-            return scores
-        factors = USUAL_SPREAD / point.lm_weight / spreads(scores, terms.lengths).clamp(min=1e-6)
-        return scores.mul_(factors.repeat_interleave(terms.lengths.to(scores.device))[:, None])
+    def _weigh(self, terms: Terms, points: Sequence[Point]) -> tuple[Tensor, Tensor]:
+        """Scores and lengths, as if each recording came once for each point."""
+        scores, lengths = terms.weighted(*points), terms.lengths.repeat(len(points))
+        if self.balances:
+            wanted = scores.new_tensor([USUAL_SPREAD / point.lm_weight for point in points])
+            factors = wanted.repeat_interleave(len(terms.lengths)) / spreads(scores, lengths).clamp(min=1e-6)
+            scores *= factors.repeat_interleave(lengths.to(scores.device))[:, None]
+        return scores, lengths
 
     def spell(self, numbers: Iterable[int]) -> list[str]:
         return [word for number in numbers for word in self.language.grammar.words[number].split()]

@@ -1,5 +1,6 @@
 """Each stream's scores for a batch, before any weights are chosen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -58,7 +59,7 @@ class Scores:
     def lags(self) -> Tensor:
         return torch.tensor([recording.lag for recording in self.recordings])
 
-    def select(self, places: list[int]) -> Self:
+    def select(self, places: Sequence[int]) -> Self:
         """places: of recordings, in rising order."""
         if len(places) == len(self.recordings):
             return self

@@ -1,6 +1,6 @@
 """The words on best paths, with their times and confidences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple, Self
@@ -44,8 +44,8 @@ class FoundWords(NamedTuple):
     paths: Paths
     sentences: list[Sequence[str]]
     frames: Tensor  # [words, 2] the first, counted from the start of the file, and the one after the last
-    support: Tensor  # [words, 2] the log posterior of the word's phonemes: its mean, and the worst phoneme's mean
     sounds: Tensor  # [phonemes, 4] the file, the phoneme, and its frames
+    support: Callable[[], Tensor]  # [words, 2] the log posterior of a word's phonemes: its mean, and the worst's mean
 
     @classmethod
     def on(
@@ -65,33 +65,29 @@ class FoundWords(NamedTuple):
         word, changes = begins.cumsum(0)[spoken] - 1, (begins | (phoneme != phoneme.roll(1)))[spoken]
         sound, onsets = changes.cumsum(0) - 1, spoken[changes]  # a sound is a phoneme in a word
 
-        spread = spreads(scores, spans.lengths).clamp(min=1e-6)[spans.file[spoken]]
-        odds = scores.index_select(0, spoken)
-        odds.sub_(odds.amax(1, keepdim=True)).mul_(SPREAD / spread[:, None]).clamp_(min=-30).exp_()
-        by_phoneme = odds @ nn.functional.one_hot(phoneme_of_state).to(odds)
-        support = (by_phoneme.gather(1, phoneme[spoken, None])[:, 0] / by_phoneme.sum(1)).log()
-
-        def reduce(values: Tensor, groups: Tensor, size: int, how: str) -> Tensor:
-            return values.new_zeros(size).scatter_reduce(0, groups, values, how, include_self=False)
-
         def extent(firsts: Tensor, owner: Tensor) -> list[Tensor]:
             start = spans.place[firsts]
             return [start, start + owner.bincount(minlength=len(firsts))]
 
-        worst = reduce(reduce(support, sound, len(sound), "mean")[sound], word, len(first), "amin")
+        def support() -> Tensor:
+            spread = spreads(scores, spans.lengths).clamp(min=1e-6)[spans.file[spoken]]
+            own = _log_posteriors(scores.index_select(0, spoken), spread, phoneme_of_state, phoneme[spoken])
+            worst = _reduce(_reduce(own, sound, len(sound), "mean")[sound], word, len(first), "amin")
+            return torch.stack([_reduce(own, word, len(first), "mean"), worst], 1)
+
         return cls(
             paths,
             [sentence[:count] for sentence, count in zip(sentences, counts, strict=True)],
             torch.stack(extent(first, word), 1),
-            torch.stack([reduce(support, word, len(first), "mean"), worst], 1),
             torch.stack([spans.file[onsets], phoneme[onsets], *extent(onsets, sound)], 1),
+            support,
         )
 
     def words(self, starts: Sequence[float], calibration: tuple[float, ...] | None) -> list[tuple[Word, ...]]:
         """Each file's. starts: when the files' frames do. calibration: a logistic function's bias, then its weights."""
         confidences, counts = [None] * len(self.frames), list(map(len, self.sentences))
         if calibration:
-            logits = calibration[0] + self.support @ self.support.new_tensor(calibration[1:])
+            logits = calibration[0] + (support := self.support()) @ support.new_tensor(calibration[1:])
             confidences = logits.sigmoid().double().round(decimals=3).tolist()
         times = _times(starts, torch.repeat_interleave(torch.tensor(counts)), self.frames)
         words = map(Word, chain.from_iterable(self.sentences), *times, confidences)
@@ -104,6 +100,17 @@ class FoundWords(NamedTuple):
         for place, number, start, end in zip(file.tolist(), phoneme.tolist(), *times, strict=True):
             files[place].append(Phoneme(names[number], start, end))
         return list(map(tuple, files))
+
+
+def _log_posteriors(scores: Tensor, spread: Tensor, phoneme_of_state: Tensor, phonemes: Tensor) -> Tensor:
+    """[frames] of each frame's phoneme. It spoils `scores`."""
+    odds = scores.sub_(scores.amax(1, keepdim=True)).mul_(SPREAD / spread[:, None]).clamp_(min=-30).exp_()
+    by_phoneme = odds @ nn.functional.one_hot(phoneme_of_state).to(odds)
+    return (by_phoneme.gather(1, phonemes[:, None])[:, 0] / by_phoneme.sum(1)).log()
+
+
+def _reduce(values: Tensor, groups: Tensor, size: int, how: str) -> Tensor:
+    return values.new_zeros(size).scatter_reduce(0, groups, values, how, include_self=False)
 
 
 def _times(starts: Sequence[float], file: Tensor, frames: Tensor) -> list[list[float]]:

@@ -24,7 +24,7 @@ class Calibration:
         hypotheses = []
         for batch in scores:
             found = model.decoder.search(model.terms(batch, point.mode), point)
-            self.support.append(found.support.cpu())
+            self.support.append(found.support().cpu())
             hypotheses += found.sentences
         self.right += right_words(references, hypotheses)
 

@@ -1,6 +1,7 @@
 """The weights that tuning may choose for one mode, and two ways to find good ones."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,10 +29,15 @@ class Errors:
         self._terms, self._counts = [model.terms(batch, mode) for batch in scores], dict[Point, int]()
 
     def __call__(self, point: Point) -> int:
-        if point not in self._counts:
-            hypotheses = [sentence for batch in self._terms for sentence in self._decoder.sentences(batch, point)]
-            self._counts[point] = int(count_edits(self._references, hypotheses)[:, 1:].sum())
-        return self._counts[point]
+        return self.at([point])[0]
+
+    def at(self, points: Sequence[Point]) -> list[int]:
+        """They share a word penalty, and are searched together."""
+        if new := [point for point in dict.fromkeys(points) if point not in self._counts]:
+            batches = [self._decoder.sentences(batch, new) for batch in self._terms]
+            for point, *parts in zip(new, *batches, strict=True):
+                self._counts[point] = int(count_edits(self._references, list(chain(*parts)))[:, 1:].sum())
+        return [self._counts[point] for point in points]
 
     def heat_map(self, snr: float) -> HeatMap:
         """Of the points so far."""
@@ -72,7 +78,7 @@ class Grid:
 
     def table(self, errors: Errors) -> np.ndarray:
         """The errors at every pair of the streams' weights."""
-        counts = [errors(self.point((*place, *self.neutral))) for place in np.ndindex(self.shape[:2])]
+        counts = errors.at([self.point((*place, *self.neutral)) for place in np.ndindex(self.shape[:2])])
         return np.reshape(counts, self.shape[:2])
 
     def best_in(self, table: np.ndarray) -> Place:

@@ -34,8 +34,7 @@ from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
 from avsr.training.runs import MATCHED, check_folder, running
 from avsr.training.stage import repeatable
-from avsr.training.visual import FRAMINGS
-from avsr.vision.mouths import Framing
+from avsr.vision.mouths import FRAMINGS, Framing
 
 FIGURE = "matched_noise.png"
 TRAINING_FRAMES = {"cpu": BATCH_FRAMES, "cuda": 100_000}  # of a batch: fixed, so that free memory changes no result

@@ -14,10 +14,9 @@ from avsr.training.batch import Batch
 from avsr.training.stage import Stage
 from avsr.vision.features import MouthFeatures
 from avsr.vision.lip_features import ShapeFeatures, TransformFeatures
-from avsr.vision.mouths import CLOSE_UP, LIPS, SILHOUETTE, THUMBNAIL
+from avsr.vision.mouths import LIPS
 from avsr.vision.transforms import cosine_matrix, triangle_basis, wavelet_matrix
 
-FRAMINGS = {"learned": CLOSE_UP, "pca": THUMBNAIL, "dwt": LIPS, "dct": LIPS, "geometric": SILHOUETTE}
 TRANSFORMS = {"dwt": wavelet_matrix, "dct": cosine_matrix}
 UNUSED = -1
 WHITENING_FRAMES = 30_000

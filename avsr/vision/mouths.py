@@ -30,6 +30,7 @@ CLOSE_UP = Framing(24, 40, 1.5, upright=True)
 LIPS = Framing(16, 32, 1.75, upright=True, content="lips")
 SILHOUETTE = Framing(40, 48, 1.5, upright=True, content="silhouette")
 SURROUNDINGS = Framing(52, 64, 1.25, upright=True)  # in which the contour is sought
+FRAMINGS = {"learned": CLOSE_UP, "pca": THUMBNAIL, "dwt": LIPS, "dct": LIPS, "geometric": SILHOUETTE}  # by features
 
 
 class Placing(NamedTuple):

@@ -1,0 +1,4 @@
+_target_: hydra_plugins.avsr_sweeper.PortionSweeper
+merges: true
+max_batch_size: null
+params: null
