@@ -1,7 +1,8 @@
 PYTHON ?= python3
+KALDI ?= runs/kaldi
 BIN := .venv/bin
 
-.PHONY: install demo test robustness packaging bench-gpu
+.PHONY: install demo test robustness packaging bench bench-gpu
 
 install: .venv/installed
 
@@ -21,6 +22,12 @@ test: install
 
 robustness: install
 	$(BIN)/python -m benchmarks.robustness
+
+$(KALDI):
+	micromamba create --yes --prefix $(abspath $@) --channel conda-forge 'kaldi=5.5.1172=cpu*'
+
+bench: install $(KALDI)
+	$(BIN)/python -m benchmarks.speed --kaldi $(KALDI)
 
 bench-gpu: install
 	$(BIN)/python -m benchmarks.gpu

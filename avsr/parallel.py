@@ -25,7 +25,8 @@ def on_all_cores(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iter
     """
     cores = torch.get_num_threads()
     pool: Executor = ThreadPoolExecutor(cores, initializer=_use_one_core)
-    if len(items) >= WORTH_FORKING and cores > 1 and sys.platform == "linux" and not multiprocessing.parent_process():
+    may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    if may_fork and cores > 1 and len(items) >= WORTH_FORKING:
         yield work(items[0])  # so that what it imports and loads is inherited
         pool = ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _inherit, (work,))
         items, work = items[1:], _inherited_work

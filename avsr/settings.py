@@ -138,7 +138,7 @@ class LearningSettings(Record):
     batch_size: Annotated[int, Field(ge=2)]
     rate: Positive
     fusion_epochs: PositiveInt
-    workers: NonNegativeInt
+    workers: NonNegativeInt | None
 
 
 class TuningSettings(Record):

@@ -20,10 +20,10 @@ class Cost(NamedTuple):
 
 def run(program: str, *options: str) -> Cost:
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, f"{program}.py", *options], stdout=sys.stderr)
+    process = subprocess.Popen([sys.executable, "-m", "avsr", program, *options], stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{program}.py failed.")
+        sys.exit(f"avsr {program} failed.")
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
 
 

@@ -48,11 +48,13 @@ class Kaldi:
             self._write(f"{name}/text{job}", [" ".join([u.id, *(number.get(w, "0") for w in u.words)]) for u in share])
         return paths
 
-    def train(self, utterances: Sequence[Utterance], leaves: int, gaussians: int) -> int:
-        """Counts the Gaussians. The utterances must be sorted by id."""
+    def add_training_set(self, utterances: Sequence[Utterance]) -> list[Path]:
         sounds = read_sounds(utterances)
-        self.add_set("train", utterances, sounds)
         self.add_set("trimmed", utterances, map(_trim, sounds))
+        return self.add_set("train", utterances, sounds)
+
+    def train(self, leaves: int, gaussians: int) -> int:
+        """WAV files to a model. Counts its Gaussians."""
         self._features("trimmed")
         self._features("train")
         self._run("gmm-init-mono --shared-phones=sets.int --train-feats=ark:trimmed/feats0.ark topo 39 model tree")

@@ -1,7 +1,7 @@
 """One way to time everything."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import median
 from typing import NamedTuple, TypeVar
 
@@ -14,7 +14,7 @@ class Timing(NamedTuple):
     spread: float  # half of the range
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3g} ± {self.spread / self.seconds:.0%}"
+        return f"{self.seconds:.3g}" + f" ± {self.spread / self.seconds:.0%}" * bool(self.spread)
 
 
 def timed(work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:
@@ -29,3 +29,7 @@ def timed(work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, 
 
 def speeds(peer: Timing, own: Timing) -> list[str]:
     return [str(peer), str(own), f"{peer.seconds / own.seconds:.1f}×"]
+
+
+def total(timings: Iterable[Timing]) -> Timing:
+    return Timing(*map(sum, zip(*timings, strict=True)))

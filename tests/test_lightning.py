@@ -66,7 +66,7 @@ def test_the_parts_combine_and_trainer_options_reach_lightning(system, tiny, tmp
     ("option", "message"),
     [
         ("trainer.max_epoch=3", "'max_epoch'"),
-        ("trainer.devices=2", "one device"),
+        ("trainer.devices=0", "devices"),
         ("trainer.logger={_target_:no.Such}", "no.Such"),
         ("resume=true", "no checkpoints to resume"),
     ],

@@ -65,7 +65,7 @@ learning:
   batch_size: 16
   rate: 0.004
   fusion_epochs: 4 # at most trainer.max_epochs
-  workers: 0 # processes that prepare batches
+  workers: null # processes that prepare batches; null is none on a CPU, and up to 8 for a GPU
 
 gpd:
   epochs: 0 # of discriminative training, at most, and at most trainer.max_epochs

@@ -45,7 +45,7 @@ class MixtureStage(Stage):
     def on_train_epoch_start(self) -> None:
         self.statistics = MixtureStatistics(self.mixtures)
 
-    def training_step(self, batch: Batch) -> None:
+    def learn_from(self, batch: Batch) -> None:
         if self.current_epoch and self.current_epoch % self.realign_every == 0 and not batch.noisy:
             batch.align(self.mixtures, self.tying)
         self.gather(batch)
@@ -53,7 +53,10 @@ class MixtureStage(Stage):
     def gather(self, batch: Batch) -> None:
         batch.add_to(self.statistics, self.tying)
 
-    def on_train_epoch_end(self) -> None:
+    def gathered(self) -> list[Tensor]:
+        return [self.statistics.sums]
+
+    def estimate(self) -> None:
         grown = min(1.0, (self.current_epoch + 1) / (GROWING_SHARE * self.passes))
         self.mixtures = self.statistics.reestimate(self.components.clamp(max=math.ceil(grown * self.components.max())))
 
@@ -97,11 +100,14 @@ class TyingStage(Stage):
         shape = (len(self.contexts), STATES_PER_PHONEME, 2 * features + 1)
         self.register_buffer("sums", torch.zeros(shape, dtype=torch.float64))
 
-    def training_step(self, batch: Batch) -> None:
-        aligned = batch.alignment != UNALIGNED
+    def learn_from(self, batch: Batch) -> None:
+        aligned = batch.counted
         self.sums.flatten(0, 1).index_add_(0, batch.alignment[aligned], powers(batch.features[aligned].double()))
 
-    def on_train_epoch_end(self) -> None:
+    def gathered(self) -> list[Tensor]:
+        return [self.sums]
+
+    def estimate(self) -> None:
         self.tree = grow_tree(self.contexts, self.sums.cpu(), self.phonemes, self.tied_states)
 
 

@@ -108,7 +108,7 @@ class MeanStage(MixtureStage):
         super().__init__("Adapting Gaussians", PASSES, prior, tying, sizes, realign_every=1 if realign else PASSES)
         self.prior, self.prior_frames = prior, prior_frames
 
-    def on_train_epoch_end(self) -> None:
+    def estimate(self) -> None:
         self.mixtures = adapt_means(self.prior, self.statistics, self.prior_frames)
 
 

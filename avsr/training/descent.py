@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +14,16 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.plugins.io import CheckpointIO, TorchCheckpointIO
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, get_worker_info
 
 from avsr.errors import AvsrError
 from avsr.files import write_whole
 from avsr.settings import TrainSettings
-from avsr.training.stage import ProgressBar, placement, quiet_lightning
+from avsr.training.ranks import agree, placement, rank, rank_count
+from avsr.training.stage import ProgressBar, quiet_lightning
 
 Data = Dataset[Any] | list[Any]
+MOST_WORKERS = 8
 WARM_UP = 0.1  # of the steps
 STAGES = ("encoders", "fusion", "reliability", "adaptation", "gpd-audio", "gpd-video", "gpd-stack")  # in order
 
@@ -84,15 +87,6 @@ class Trainers:
     device: torch.device
     options: Callable[[], dict[str, Any]]
 
-    def check(self) -> None:
-        try:
-            with quiet_lightning():
-                trainer = lightning.Trainer(**{**placement(self.device), "logger": False, **self.options()})
-        except (TypeError, ValueError, MisconfigurationException) as error:
-            raise AvsrError(f"Lightning refuses the trainer options: {str(error).splitlines()[0]}") from error
-        if trainer.world_size > 1:
-            raise AvsrError("Training runs on one device. Leave out trainer.devices and trainer.num_nodes.")
-
     def checkpoints(self, name: str) -> Path:
         return self.settings.out / "checkpoints" / name
 
@@ -100,8 +94,9 @@ class Trainers:
         """Go on from the stage's checkpoint, if there is one, for at most `epochs`."""
         last = self.checkpoints(stage.name) / "last.ckpt"
         options = self.options() | dict(stage.fixed_options)
-        if stage.whole_model:
-            options.update(placement(self.device), precision=32)
+        if stage.whole_model or rank_count() > 1:
+            options |= placement(self.device) | ({"precision": 32} if stage.whole_model else {})
+        stage.groups()  # which unfreezes them, before DDP looks for what has gradients
         if epochs:
             asked = options.get("max_epochs")
             options["max_epochs"] = epochs if asked in (None, -1) else min(asked, epochs)
@@ -133,11 +128,30 @@ class Trainers:
             except MisconfigurationException as error:
                 raise AvsrError(f"Lightning stopped: {error}") from error
         stage.to(self.device, torch.float32).requires_grad_(False).eval()
+        agree(stage)
 
     def _loader(self, stage: Descent, data: Any, shuffle: bool) -> DataLoader[Any]:
-        order = _EpochOrder(data, num_replicas=1, rank=0, seed=self.settings.seed) if shuffle else None
-        workers = 0 if isinstance(data, list) else self.settings.learning.workers  # a list is ready, perhaps on a GPU
-        return DataLoader(data, stage.batch_size, sampler=order, num_workers=workers, collate_fn=type(stage).collate)
+        """The ranks share each batch of training, and each validates on all."""
+        workers, size = self.settings.learning.workers, max(1, stage.batch_size // (rank_count() if shuffle else 1))
+        if workers is None:
+            workers = min(MOST_WORKERS, torch.get_num_threads() - 1) if self.device.type == "cuda" else 0
+        options: dict[str, Any] = {"collate_fn": type(stage).collate}
+        if workers and not isinstance(data, list):  # a list is ready, perhaps on a GPU
+            forks = "fork" if sys.platform == "linux" else None  # or each would be sent the whole corpus
+            options |= {"num_workers": workers, "persistent_workers": True, "multiprocessing_context": forks}
+        if not shuffle:
+            return DataLoader(data, size, **options)
+        order = _EpochOrder(data, num_replicas=rank_count(), rank=rank(), seed=self.settings.seed)
+        return DataLoader(_Seeded(data), size, sampler=order, **options)
+
+
+def asked_trainer(device: torch.device, options: dict[str, Any]) -> lightning.Trainer:
+    """With just the user's options, to check them and to count its devices."""
+    try:
+        with quiet_lightning():
+            return lightning.Trainer(**{**placement(device), "logger": False, **options})
+    except (TypeError, ValueError, MisconfigurationException) as error:
+        raise AvsrError(f"Lightning refuses the trainer options: {str(error).splitlines()[0]}") from error
 
 
 def _as_list(option: Any) -> list[Any]:
@@ -169,12 +183,30 @@ class _LastEpoch(ModelCheckpoint):
     """A class of its own, since Lightning refuses it beside a user's `ModelCheckpoint` otherwise."""
 
 
-class _EpochOrder(DistributedSampler[int]):
+class _EpochOrder(DistributedSampler[Any]):
     """Seeds all that an epoch draws, so that a resumed run goes on as an unbroken one would.
 
     Lightning skips `on_train_epoch_start` for the first epoch after a resume.
     """
 
-    def __iter__(self) -> Iterator[int]:
-        torch.manual_seed(self.seed * 100_003 + self.epoch)
-        yield from super().__iter__()
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        """Places in the data, each with a seed of its own."""
+        seed = self.seed * 100_003 + self.epoch
+        torch.manual_seed(seed + 1_000_003 * self.rank)
+        yield from ((place, hash((seed, place))) for place in super().__iter__())
+
+
+@dataclass(frozen=True)
+class _Seeded(Dataset[Any]):
+    """The loader's processes outlive an epoch, and so do not see its seed."""
+
+    data: Any
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, key: tuple[int, int]) -> Any:
+        place, seed = key
+        if get_worker_info():
+            torch.default_generator.manual_seed(seed)
+        return self.data[place]

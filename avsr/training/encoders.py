@@ -10,6 +10,7 @@ from avsr.evidence import ClassStatistics, DiscriminantProjection
 from avsr.settings import TrainSettings
 from avsr.training.batch import UNALIGNED, Batch
 from avsr.training.descent import Descent
+from avsr.training.ranks import agree
 
 SMOOTHING = 0.05
 WEIGHT_DECAY = 0.1
@@ -50,4 +51,5 @@ def keep_discriminants(
     for batch, part, usable in zip(batches, states, aligned, strict=True):
         statistics.accumulate(features(batch)[usable], torch.searchsorted(seen, part[usable]))
     projection = DiscriminantProjection.fit(statistics, kept)
+    agree(projection)
     encoder.absorb(projection.weight, projection.bias)

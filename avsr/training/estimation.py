@@ -24,6 +24,7 @@ from avsr.training.descent import Trainers
 from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
 from avsr.training.examples import Spoiler, aligned_examples, heard_by, list_unaligned
 from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
+from avsr.training.ranks import agree
 from avsr.training.reliability import ReliabilityStage, spoiled_cases
 from avsr.training.visual import fit_features, seen_by, train_lips, with_lips
 from avsr.training.windows import Windows
@@ -75,7 +76,9 @@ class Estimation:
         acoustics = Acoustics(decoder, front_end, mixtures)
         if not self.sees:
             return Model(acoustics).to(self.device)
-        model = self._add_lips(acoustics, eyes, heard[-2 * len(start.batches) :])
+        del heard[: -2 * len(start.batches)]
+        model = self._add_lips(acoustics, eyes, heard)
+        del heard  # the features are most of a large corpus's memory
         if model.arbiter:
             self._train_fusion(model, reframe=bool(eyes))
         return model
@@ -159,6 +162,7 @@ class Estimation:
         if faceless := [recording.utterance.id for recording in self.recordings if not recording.mouths]:
             log.warning("Trained on their audio alone, with no face to see: %s.", some_of(faceless))
         features = eyes or fit_features(batches, settings.vision, self.device)
+        agree(features)
         lips: LipReader | LipMixtures
         if settings.vision.model == "mixtures":
             lips = LipMixtures(features, self.train_mixtures("Visual Gaussians", seen_by(features, batches)))

@@ -3,8 +3,9 @@
 import logging
 import random
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ import torch
 
 from avsr.audio.noise import Babble, Noise
 from avsr.corpus import Corpus, Utterance, load_corpus
-from avsr.device import choose_device
 from avsr.errors import AvsrError, Problems, some_of
 from avsr.evaluation import choose_babble, choose_noise
 from avsr.files import write_whole
@@ -32,7 +32,8 @@ from avsr.training.estimation import Estimation
 from avsr.training.examination import Examiner
 from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
-from avsr.training.runs import MATCHED, check_folder, running
+from avsr.training.ranks import meet, rank, rank_count
+from avsr.training.runs import MATCHED, running
 from avsr.training.stage import repeatable
 from avsr.vision.mouths import FRAMINGS, Framing
 
@@ -41,14 +42,11 @@ TRAINING_FRAMES = {"cpu": BATCH_FRAMES, "cuda": 100_000}  # of a batch: fixed, s
 log = logging.getLogger(__name__)
 
 
-def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]) -> str:
-    """Write `out`/model and its results on the test split, and return their summary."""
-    device = choose_device(settings.device)
-    check_folder(settings)
+def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]], device: torch.device) -> str:
+    """Write `out`/model and its results on the test split, and return their summary. Only the first rank does."""
     trainers = Trainers(settings, device, trainer_options)
-    trainers.check()
-    teacher = Recognizer.load(settings.bootstrap, settings.device).model if settings.bootstrap else None
-    initial = _initial(settings)
+    teacher = Recognizer.load(settings.bootstrap, device).model if settings.bootstrap else None
+    initial = _initial(settings, device)
     code = initial.model.decoder.language.code if initial else settings.language or "en"
     corpus = load_corpus(settings.corpus, settings.cache, code)
     language = (
@@ -65,14 +63,14 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         tuning_noise = choose_noise(noise.train_file, noise.kind, corpus, noise.seed, for_testing=False)
         testing_noise = choose_noise(noise.file, noise.kind, corpus, noise.seed, for_testing=True)
 
-    with running(settings, corpus, language), repeatable(device):
+    with nullcontext() if rank() else running(settings, corpus, language), repeatable(device):
         _announce(corpus, reader, device, babble, tuning_noise)
         train_batches, dev_batches = _read_both(reader, corpus, settings)
         card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
         examiner = Examiner(corpus, settings.cache, dev_batches, tuning_noise, testing_noise, settings.tuning)
         start = initial.model if initial else None
         results, heat_maps = _fit(trainers, _Material(train_batches, language, babble, start, teacher), card, examiner)
-        return _write_results(results, heat_maps, settings.out)
+        return "" if rank() else _write_results(results, heat_maps, settings.out)
 
 
 class _Material(NamedTuple):
@@ -100,12 +98,15 @@ def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner
         for snr, folder in matched.items():
             assert tuning_noise
             in_noise = estimation.matched(model, tuning_noise, snr)
-            others += examiner.examine(in_noise, card.model_copy(update={"matched_snr": snr}), [snr], folder)[0]
+            if not rank():
+                others += examiner.examine(in_noise, card.model_copy(update={"matched_snr": snr}), [snr], folder)[0]
     if settings.gpd.epochs:
         before, _ = examiner.tune(model, card, [max(snrs)])
         others += examiner.test(before, [max(snrs)]) if card.training == "viterbi" else []
         model = discriminate(before, train_batches, dev_batches, babble if card.augmented else None, trainers)
         card = card.model_copy(update={"training": "gpd"})
+    if rank():
+        return [], []
     results, heat_maps = examiner.examine(model, card, snrs, settings.out / "model")
     for stale in (settings.out / MATCHED).glob("snr*/model.json"):
         if stale.parent not in matched.values():  # of the run that this one replaces
@@ -133,7 +134,7 @@ def _framing(settings: TrainSettings, corpus: Corpus, initial: Recognizer | None
     return initial.reader(["video"]).framing
 
 
-def _initial(settings: TrainSettings) -> Recognizer | None:
+def _initial(settings: TrainSettings, device: torch.device) -> Recognizer | None:
     if not settings.init:
         return None
     if settings.bootstrap or settings.noise.matched:
@@ -141,7 +142,7 @@ def _initial(settings: TrainSettings) -> Recognizer | None:
         raise AvsrError(f"init= adapts a model's Gaussians, and trains no new ones. Leave it out, or give {option}.")
     if any(settings.init.resolve().is_relative_to((settings.out / name).resolve()) for name in ("model", MATCHED)):
         raise AvsrError(f"Adapting {settings.init} would replace it. Choose another out=.")
-    initial = Recognizer.load(settings.init, settings.device)
+    initial = Recognizer.load(settings.init, device)
     if settings.language not in (None, code := initial.model.decoder.language.code):
         raise AvsrError(f"{settings.init} has language={code}, and adapting cannot change that. Leave out language=.")
     return initial
@@ -184,6 +185,9 @@ def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple
     """Train, and as much of dev as tuning wants."""
     dev = corpus.part("dev")
     dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
+    if rank_count() > 1 and reader.framing:  # so that each mouth is cut once, and the other ranks find it in the cache
+        deque(reader.batches((dev + corpus.part("train"))[rank() :: rank_count()], "Cutting mouths"), maxlen=0)
+    meet()
     problems = Problems()
     dev_batches = list(_read(reader, dev, "Reading dev", problems))
     train_batches = list(_read(reader, corpus.part("train"), "Reading train", problems))

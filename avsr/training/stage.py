@@ -3,49 +3,77 @@
 import logging
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import lightning
 import torch
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from avsr.progress import progress
 from avsr.training.batch import Batch
+from avsr.training.ranks import add_up, copy_from, placement, rank, rank_count
 
 
 class Stage(lightning.LightningModule):
-    """An epoch is one pass: each step gathers statistics from a batch, and the epoch's end estimates from them."""
+    """An epoch is one pass: each step gathers sums from a batch, and the epoch's end estimates from all ranks' sums."""
 
     def __init__(self, title: str, passes: int = 1) -> None:
         super().__init__()
         self.title, self.passes = title, passes
         self.automatic_optimization = False
 
+    def learn_from(self, batch: Batch) -> None:
+        raise NotImplementedError
+
+    def gathered(self) -> Iterable[Tensor]:
+        raise NotImplementedError
+
+    def estimate(self) -> None:
+        raise NotImplementedError
+
+    def training_step(self, batches: list[Batch]) -> None:
+        for batch in batches:
+            self.learn_from(batch)
+
+    def on_train_epoch_end(self) -> None:
+        add_up(self.gathered())
+        self.estimate()
+
     def configure_optimizers(self) -> None:
         return None
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch  # it is there already, and a copy would lose its new alignment
 
     def run(self, batches: Sequence[Batch]) -> None:
-        device = batches[0].features.device
+        device, hands = batches[0].features.device, _dealt(batches)
+        # Lightning wants as many steps on every rank, so some have no batch.
+        steps: Any = [hands[rank()][step : step + 1] for step in range(max(map(len, hands)))]
         with quiet_lightning():
             lightning.Trainer(
-                **placement(device),
+                **placement(device, gradients=False),
                 max_epochs=self.passes,
                 callbacks=[ProgressBar(self.title)],
                 logger=False,
                 enable_checkpointing=False,
                 enable_progress_bar=False,
                 enable_model_summary=False,
-            ).fit(self, DataLoader(batches, batch_size=None, collate_fn=lambda batch: batch))  # type: ignore[arg-type]
+            ).fit(self, DataLoader(steps, batch_size=None, collate_fn=lambda step: step))
         self.to(device)  # Lightning leaves a module on the CPU
+        for owner, hand in enumerate(hands):
+            copy_from(owner, (batch.alignment for batch in hand))
 
 
-def placement(device: torch.device) -> dict[str, Any]:
-    return {"accelerator": device.type, "devices": [device.index or 0] if device.type == "cuda" else 1}
+def _dealt(batches: Sequence[Batch]) -> list[list[Batch]]:
+    """Each rank's. Copies in noise go with their clean batch, whose alignment they share."""
+    hands: list[list[Batch]] = [[] for _ in range(rank_count())]
+    turns: dict[int, int] = {}
+    for batch in batches:
+        hands[turns.setdefault(id(batch.recordings), len(turns)) % len(hands)].append(batch)
+    return hands
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from avsr.evidence import ClassStatistics, DiscriminantProjection, PairwiseHeads
 from avsr.model.lips import STACKED_COMPONENTS, LipMixtures, LipReader, VisualFeatures, reel_for
 from avsr.settings import TrainSettings, VisionSettings
 from avsr.training.batch import Batch
+from avsr.training.ranks import agree
 from avsr.training.stage import Stage
 from avsr.vision.features import MouthFeatures
 from avsr.vision.lip_features import ShapeFeatures, TransformFeatures
@@ -34,11 +35,14 @@ class HeadStage(Stage):
         self.kernel, self.ridge = kernel, ridge
         self.statistics = ClassStatistics(classes, len(kernel.landmarks))
 
-    def training_step(self, batch: Batch) -> None:
+    def learn_from(self, batch: Batch) -> None:
         used = batch.alignment != UNUSED
         self.statistics.accumulate(self.kernel(batch.features[used]), batch.alignment[used])
 
-    def on_train_epoch_end(self) -> None:
+    def gathered(self) -> list[Tensor]:
+        return list(self.statistics.buffers())
+
+    def estimate(self) -> None:
         self.heads = PairwiseHeads.fit(self.statistics, self.ridge)
         self.projection = DiscriminantProjection.fit(self.statistics, STACKED_COMPONENTS, self.ridge)
 
@@ -107,6 +111,7 @@ def train_lips(
     if settings.evidence.learned:
         kernel, ridge = kernel.decorrelated(draw(WHITENING_FRAMES), ridge), WHITE_RIDGE
 
+    agree(kernel)
     class_of_phoneme = torch.where(trained, trained.cumsum(0) - 1, UNUSED)
     stage = HeadStage(kernel, int(trained.sum()), ridge)
     stage.run([replace(batch, alignment=class_of_phoneme[batch.alignment]) for batch in seen])

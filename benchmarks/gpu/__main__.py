@@ -39,7 +39,7 @@ def main() -> None:
     out = parser.parse_args().out
     if not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU.")
-    systems = synthetic_systems(out, "device=cuda", f"learning.workers={torch.get_num_threads() // 3}")
+    systems = synthetic_systems(out, "device=cuda")
     checks = [row for system in systems for row in check(system, every_part=system is systems[0])]
     print(f"{torch.cuda.get_device_name()}, {torch.get_num_threads()} cores, torch {torch.__version__}.\n")
     _show(["part", "difference", "CPU s", "GPU s", "speed-up"], checks)

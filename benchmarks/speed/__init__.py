@@ -1,0 +1,1 @@
+"""Every stage on the CPU, beside its peer."""

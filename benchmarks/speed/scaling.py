@@ -1,0 +1,48 @@
+"""Whole commands on ten times the corpus and on an utterance ten times as long, beside the same at the usual size."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from avsr.corpus.grid import SLOTS
+from benchmarks.clips import Clip
+from benchmarks.commands import run
+from benchmarks.data import NOISES
+from benchmarks.speed.setting import GRID, Row, Setting
+from benchmarks.timing import Timing
+
+FACTOR = 10
+FEW_EPOCHS = "trainer.max_epochs=1", "noise.snrs=[clean]"  # every stage runs, and each further epoch costs the same
+JOINED = 6  # clips in the shorter utterance, which is decoded in one piece
+
+
+def scaling(setting: Setting) -> Iterator[Row]:
+    """The larger corpus lists each clip ten times. The mouths of a corpus are cached, and those of an utterance not."""
+    model, work = f"model={setting.model(GRID)}", setting.work
+    run("mouths", *GRID.options)
+    corpora = [["corpus=manifest", f"corpus.path={_repeated(work, times)}"] for times in (1, FACTOR)]
+    yield _compare("decoding the corpus", [["decode", model, *corpus, "split=all"] for corpus in corpora])
+
+    test = [utterance.path for utterance in GRID.part("test")]
+    files = [
+        replace(Clip.joined(test[:n]), suffix=".mp4", audio_codec="aac").write(work / f"joined{n}")[0]
+        for n in (JOINED, JOINED * FACTOR)
+    ]
+    yield _compare("decoding one utterance", [["decode", model, f"input={file}", f"cache={work}"] for file in files])
+
+    (grammar := work / "slots.txt").write_text("\n".join("|".join(slot.values()) for slot in SLOTS))
+    options = f"lm={grammar}", f"lexicon={GRID.lexicon}", *NOISES, *FEW_EPOCHS, f"out={work}/scaled", "overwrite=true"
+    yield _compare("training on the corpus", [["train", *corpus, *options] for corpus in corpora])
+
+
+def _compare(work: str, commands: Sequence[Sequence[str]]) -> Row:
+    small, large = (run(*command, "device=cpu") for command in commands)
+    note = f"{large.seconds / small.seconds:.1f} times as long; {small.gigabytes:.1f} and {large.gigabytes:.1f} GB"
+    return Row(f"{work}, once and ten times", Timing(small.seconds, 0), Timing(large.seconds, 0), note)
+
+
+def _repeated(folder: Path, times: int) -> Path:
+    clips = GRID.corpus.utterances
+    rows = (f"{u.id}-{turn}\t{u.path}\t{u.split}\t{' '.join(u.words)}\n" for turn in range(times) for u in clips)
+    (manifest := folder / f"{times}.tsv").write_text("id\tpath\tsplit\ttext\n" + "".join(rows))
+    return manifest
