@@ -24,7 +24,7 @@ def heads(_: Setting) -> Iterator[Row]:
         chance = np.random.default_rng(0)
         labels = chance.integers(CLASSES, size=2 * frames)
         inputs = chance.normal(0, 0.6, (CLASSES, FEATURES))[labels] + chance.normal(size=(len(labels), FEATURES))
-        problem = *np.split(inputs.astype(np.float32), 2), labels[:frames]
+        problem = inputs[:frames].astype(np.float32), inputs[frames:].astype(np.float32), labels[:frames]
         (peer, theirs), (own, ours) = timed(partial(_peer, *problem), 1), timed(partial(_own, *problem))
         note = " and ".join(f"{np.mean(found == labels[frames:]):.1%}" for found in (theirs, ours))
         yield Row(f"780 heads, {frames:,} frames", peer, own, f"{note} right")
