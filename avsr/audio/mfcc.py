@@ -1,16 +1,13 @@
 """Mel cepstra with both derivatives."""
 
-from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor, nn
-from torchaudio.functional import compute_deltas
 from torchaudio.transforms import MFCC
 
 from avsr.audio.sounds import WINDOW, Sounds
+from avsr.derivatives import with_derivatives
 from avsr.media import SAMPLE_RATE
-from avsr.spans import Spans
 
 CEPSTRA = 10
 LOWEST = 20  # Hz
@@ -30,10 +27,3 @@ class Cepstra(nn.Module):
     def forward(self, sounds: Sounds) -> Tensor:
         """[frames, 3 × count]."""
         return with_derivatives(sounds.frames.centred(self.mfcc(sounds.spectra).T), sounds.frames, width=5)
-
-
-def with_derivatives(static: Tensor, frames: Spans, width: int) -> Tensor:
-    """[frames, features] to [frames, 3 × features]: they, their slopes over `width` frames, and those of the slopes."""
-    slopes = partial(frames.filtered, reach=width // 2, along=partial(compute_deltas, win_length=width))
-    first = slopes(static)
-    return torch.cat([static, first, slopes(first)], 1)

@@ -2,6 +2,10 @@
 
 import struct
 import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -35,10 +39,10 @@ class Transducer(NamedTuple):
 
     @classmethod
     def from_openfst(cls, fst: kaldifst.StdFst) -> Self:
-        with tempfile.TemporaryDirectory() as folder:
-            if not kaldifst.StdConstFst(fst).write(f"{folder}/fst"):
-                raise OSError(f"A graph cannot be written to {folder}")
-            content = Path(folder, "fst").read_bytes()
+        with _scratch() as file:
+            if not kaldifst.StdConstFst(fst).write(str(file)):
+                raise OSError(f"A graph cannot be written to {file}")
+            content = file.read_bytes()
         start, state_count, arc_count = _HEADER.unpack_from(content)[-3:]
         states = np.frombuffer(content, _STATE, state_count, _HEADER.size)
         arcs = np.frombuffer(content, _ARC, arc_count, _HEADER.size + states.nbytes)
@@ -52,10 +56,23 @@ class Transducer(NamedTuple):
         states["first"] = states["arcs"].cumsum() - states["arcs"]
         arcs["input"], arcs["output"], arcs["cost"], arcs["target"] = self.input, self.output, -self.weight, self.target
         header = _HEADER.pack(*_CONST_FST, self.start, len(states), len(arcs))
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "fst").write_bytes(
-                header + states.tobytes() + arcs[self.source.argsort(kind="stable")].tobytes()
-            )
-            fst = kaldifst.StdVectorFst(kaldifst.StdFst.read(f"{folder}/fst"))
+        with _scratch() as file:
+            file.write_bytes(header + states.tobytes() + arcs[self.source.argsort(kind="stable")].tobytes())
+            fst = kaldifst.StdVectorFst(kaldifst.StdFst.read(str(file)))
         kaldifst.arcsort(fst, sorted_by)
         return fst
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    file = Path(_scratch_folder().name, uuid.uuid4().hex)
+    try:
+        yield file
+    finally:
+        file.unlink(missing_ok=True)
+
+
+@cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """One for the process, since removing a folder can take longer than compiling a sentence."""
+    return tempfile.TemporaryDirectory()

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from avsr.audio.mfcc import with_derivatives
+from avsr.derivatives import with_derivatives
 from avsr.vision.mouths import LIPS, SILHOUETTE, Framing
 from avsr.vision.reel import Reel
 from avsr.vision.sampling import pixel_grid
