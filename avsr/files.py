@@ -4,9 +4,12 @@ import gzip
 import hashlib
 import os
 import re
+import shutil
 import unicodedata
 import uuid
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -71,16 +74,31 @@ def temporary_twin(path: Path) -> Path:
     return path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}")
 
 
-def is_twin(path: Path) -> bool:
-    return bool(_TWIN.fullmatch(path.name))
+def remove_twins(paths: Iterable[Path]) -> None:
+    """Those among `paths` that a killed program was writing."""
+    for path in [path for path in paths if _TWIN.fullmatch(path.name)]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A name to write under. The file takes the place of `path` if the block ends well."""
+    twin = temporary_twin(path)
+    try:
+        yield twin
+        twin.replace(path)
+    finally:
+        twin.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
-    twin = temporary_twin(path)
     try:
-        twin.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
-        twin.replace(path)
+        with drafted(path) as twin:
+            twin.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error  # a failed write names no file
-    finally:
-        twin.unlink(missing_ok=True)
+
+
+def write_or_remove(path: Path, content: bytes | str | None) -> None:
+    """With no content, an earlier run's file would pass for this one's."""
+    write_whole(path, content) if content else path.unlink(missing_ok=True)

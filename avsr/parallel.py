@@ -56,7 +56,7 @@ def _use_one_core() -> None:
 def _inherit(work: Callable[[Any], Any]) -> None:
     _inherited.append(work)
     _use_one_core()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers it
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # at once, and with no traceback
     Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -14,7 +14,7 @@ import torch
 from avsr.audio.noise import Noise
 from avsr.corpus import Utterance
 from avsr.device import choose_device, spare_bytes
-from avsr.errors import AvsrError, printable, some_of
+from avsr.errors import AvsrError, some_of
 from avsr.language.lexicon import read_lexicon
 from avsr.model.decoder import Decoder
 from avsr.model.modes import MODES, Tuning
@@ -248,7 +248,7 @@ def _as_fusion(fusion: Fusion | Mode) -> Fusion:
 
 def _as_utterances(files: File | Iterable[File]) -> list[Utterance]:
     paths = map(Path, [files] if isinstance(files, str | PathLike) else files)
-    return [Utterance(printable(path.stem), path) for path in paths]
+    return list(map(Utterance.of_file, paths))
 
 
 def _checked(transcripts: Iterable[Transcript], keep_going: bool) -> list[Transcript]:

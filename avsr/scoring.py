@@ -75,6 +75,10 @@ def count_edits(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) 
     return counts
 
 
+def word_errors(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> int:
+    return int(count_edits(references, hypotheses)[:, 1:].sum())
+
+
 def right_words(references: Sequence[Sentence], hypotheses: Sequence[Sentence]) -> list[bool]:
     """For every word of every hypothesis, whether it is aligned with the same word."""
     chunks = (chunk for sentence in _align(references, hypotheses) for chunk in sentence)

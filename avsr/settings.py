@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -56,6 +57,10 @@ class Fusion(Record):
     lm_weight: Positive | None = None
     word_penalty: Finite | None = None
     snr: Snr | Literal["estimate"] | None = None
+
+    def told(self, snr: float | None) -> Self:
+        """The SNR of the noise that is mixed in, unless it has one of its own."""
+        return self if self.snr is not None else self.model_copy(update={"snr": snr})
 
 
 class Beam(Record):
@@ -161,10 +166,12 @@ class GpdSettings(Record):
     patience: PositiveInt
 
 
-class MachineSettings(Record):
-    overwrite: StrictBool
-    device: str
+class CommonSettings(Record):
     cache: Path | None
+
+
+class MachineSettings(CommonSettings):
+    device: str
 
 
 class RunSettings(MachineSettings):
@@ -181,6 +188,7 @@ class Portion(Record):
 
     points: tuple[SweptPoint, ...]
     shard: int | None  # None for a job that has all the utterances, or merges the shards
+    shards: Any  # as the sweeper found the option, which has yet to be checked
     alone: bool  # no other job could use its scores
 
 
@@ -189,8 +197,14 @@ class ShardedSettings(Record):
     portion: Json[Portion] | None = None
 
     def check_shards(self) -> None:
-        if self.shards > 1 and not self.portion:
-            raise AvsrError("shards= makes a multirun of several jobs. Add -m, and leave hydra/sweeper as it is.")
+        if self.shards != (self.portion.shards if self.portion else 1):
+            raise AvsrError(
+                "shards= is one number for a whole multirun. Add -m, and keep the usual sweeper and subdir."
+            )
+
+    @property
+    def merges(self) -> bool:
+        return self.shards > 1 and self.portion is not None and self.portion.shard is None
 
     def own(self, items: Sequence[Item]) -> Sequence[Item]:
         """This job's, when they are dealt to the shards in turn."""
@@ -198,21 +212,22 @@ class ShardedSettings(Record):
         return items if shard is None else items[shard :: self.shards]
 
 
-class MouthsSettings(MachineSettings, ShardedSettings):
-    overwrite: bool
+class MouthsSettings(CommonSettings, ShardedSettings):
     out: Path | None
     corpus: CorpusSettings
     language: LanguageCode
     vision: FramingSettings
 
 
-class CheckSettings(RunSettings):
+class CheckSettings(CommonSettings):
+    lexicon: Path | None
     corpus: CorpusSettings
     language: LanguageCode
     video: StrictBool
 
 
 class SearchSettings(RunSettings):
+    overwrite: StrictBool
     lm: Path | None
     ngram: NGramSettings
     beam: Beam
@@ -221,7 +236,7 @@ class SearchSettings(RunSettings):
 class TrainNoiseSettings(NoiseSettings):
     train_file: Path | None
     matched: bool
-    snrs: Annotated[tuple[Snr, ...], Field(min_length=1)]
+    snrs: Annotated[tuple[Snr, ...], Field(min_length=1), AfterValidator(lambda snrs: (*dict.fromkeys(snrs),))]
 
 
 class TrainSettings(SearchSettings):
@@ -274,6 +289,10 @@ class ApplySettings(RunSettings):
     format: Annotated[tuple[Format, ...], BeforeValidator(lambda kinds: [kinds] if isinstance(kinds, str) else kinds)]
     fusion: Fusion
 
+    @property
+    def shows_only_mouths(self) -> bool | None:
+        return self.corpus.mouth_only if self.corpus and self.mouth_only is None else self.mouth_only
+
 
 class AddedNoise(Record):
     file: Path | None
@@ -289,6 +308,7 @@ class InspectSettings(MachineSettings):
     mouth_only: bool | None
     out: Path | None
     video: Path | None
+    overwrite: StrictBool
     fusion: Fusion
     noise: AddedNoise
 

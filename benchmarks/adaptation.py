@@ -1,16 +1,13 @@
 """A model of one ARCTIC speaker, tested on the other before and after adapting on three minutes."""
 
 import argparse
-from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
 
-from avsr.corpus import Utterance
 from avsr.corpus.manifest import read_manifest
-from avsr.files import write_whole
 from avsr.media import SAMPLE_RATE
 from avsr.report import table
-from benchmarks.commands import decoded, trained
+from benchmarks.commands import decoded, listed, trained
 from benchmarks.data import DATA, ENGLISH_BIGRAM, ENGLISH_LEXICON, NOISES
 from benchmarks.kaldi import read_sounds
 
@@ -25,26 +22,20 @@ def main() -> None:
     arguments = parser.parse_args()
     out, corpus = arguments.out, read_manifest(DATA / "arctic/utterances.tsv")
     common = *NOISES, "noise.snrs=[clean]"
-    first = _manifest(out / "first.tsv", (u for u in corpus.utterances if u.speaker == arguments.first))
+    first = listed(out / "first.tsv", (u for u in corpus.utterances if u.speaker == arguments.first))
     words = f"lexicon={ENGLISH_LEXICON}", f"lm={ENGLISH_BIGRAM}"
     own = trained(out / "first", *first, *words, *common, *arguments.options)[0]
 
     # The three minutes hold the adapted model's dev split too.
     train, test = ([u for u in corpus.part(split) if u.speaker != arguments.first] for split in ("train", "test"))
     ends = accumulate(len(samples) / SAMPLE_RATE for samples in read_sounds(train[:SECONDS]))
-    other = _manifest(out / "other.tsv", [*train[: sum(end <= SECONDS for end in ends)], *test])
+    other = listed(out / "other.tsv", [*train[: sum(end <= SECONDS for end in ends)], *test])
     before = decoded(out / "before", f"model={out}/first/model", *other)
     after = trained(out / "adapted", f"init={out}/first/model", *other, *common)[0]
     rows = {"on its own speaker": own, "on the other": before, "on the other, adapted": after}
     print(
         table([f"a model of {arguments.first}", "WER"], [[name, f"{result.wer:.1f}"] for name, result in rows.items()])
     )
-
-
-def _manifest(file: Path, utterances: Iterable[Utterance]) -> tuple[str, str]:
-    rows = "".join(f"{u.id}\t{u.path.absolute()}\t{u.speaker}\t{u.split}\t{' '.join(u.words)}\n" for u in utterances)
-    write_whole(file, f"id\tpath\tspeaker\tsplit\ttext\n{rows}")
-    return "corpus=manifest", f"corpus.path={file}"
 
 
 if __name__ == "__main__":

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from avsr.corpus import Utterance
+from avsr.files import write_whole
 from avsr.report import Result, Results
 
 
@@ -25,6 +28,18 @@ def run(program: str, *options: str) -> Cost:
     if status:
         sys.exit(f"avsr {program} failed.")
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
+
+
+def listed(file: Path, utterances: Iterable[Utterance]) -> tuple[str, str]:
+    """Write a manifest, and return the options that name it."""
+    rows = (
+        [u.id, u.path.absolute(), u.audio.absolute() if u.audio else "", u.speaker, u.split, " ".join(u.words)]
+        for u in utterances
+    )
+    write_whole(
+        file, "id\tpath\taudio\tspeaker\tsplit\ttext\n" + "".join("\t".join(map(str, row)) + "\n" for row in rows)
+    )
+    return "corpus=manifest", f"corpus.path={file}"
 
 
 def trained(out: Path, *options: str) -> tuple[Result, ...]:

@@ -79,7 +79,7 @@ class Kaldi:
         options = "--self-loop-scale=0.1 --read-disambig-syms=disambig.int"
         self._run(f"compile-graph {options} tree model Ld.fst G.fst HCLG.fst")
 
-    def decode(self, name: str, beam: int, options: str = "--acoustic-scale=0.1") -> dict[str, list[str]]:
+    def decode(self, name: str, beam: int, options: str) -> dict[str, list[str]]:
         """WAV files to words."""
         self._features(name)
         search = f"gmm-decode-faster --beam={beam} {options} model HCLG.fst"

@@ -3,7 +3,7 @@
 import argparse
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
@@ -16,7 +16,7 @@ from avsr.corpus.grid import read_grid
 from avsr.progress import progress
 from avsr.report import Result, table
 from benchmarks.clips import Clip
-from benchmarks.commands import decoded, run, trained
+from benchmarks.commands import decoded, listed, run, trained
 from benchmarks.data import DATA, NOISES, TEST_NOISE
 from benchmarks.forms import Form, forms, in_babble
 
@@ -105,9 +105,9 @@ def write_files(utterances: Sequence[Utterance], out: Path) -> None:
         joining = [pool.submit(_write_joined, clips, out / "joined" / name) for name, clips in lengths.items()]
         written = pool.map(partial(_write_forms, names=names, out=out), test if names else [])
         for name, rows in zip(names, zip(*progress(written, "Writing", total=len(test)), strict=True), strict=True):
-            _write_list(_folder(out, name) / "list.tsv", rows)
+            listed(_folder(out, name) / "list.tsv", rows)
         if not (narrow := out / "narrow/list.tsv").exists():
-            _write_list(narrow, pool.map(partial(_write_narrow, folder=narrow.parent), utterances))
+            listed(narrow, pool.map(partial(_write_narrow, folder=narrow.parent), utterances))
         for job in joining:
             job.result()
 
@@ -134,12 +134,7 @@ def _write_joined(clips: Sequence[Utterance], stem: Path) -> None:
     if not stem.with_suffix(".tsv").exists():
         whole = replace(Clip.joined([clip.path for clip in clips]), suffix=".mp4", audio_codec="aac")
         words = tuple(word for clip in clips for word in clip.words)
-        _write_list(stem.with_suffix(".tsv"), [Utterance(stem.name, whole.write(stem)[0], words, split="test")])
-
-
-def _write_list(file: Path, utterances: Iterable[Utterance]) -> None:
-    rows = (f"{u.path.name}\t{u.audio.name if u.audio else ''}\t{u.split}\t{' '.join(u.words)}\n" for u in utterances)
-    file.write_text("path\taudio\tsplit\ttext\n" + "".join(rows))
+        listed(stem.with_suffix(".tsv"), [Utterance(stem.name, whole.write(stem)[0], words, split="test")])
 
 
 def _folder(out: Path, form: str) -> Path:

@@ -19,25 +19,19 @@ Job = list[str]
 
 
 class PortionSweeper(BasicSweeper):
-    """merges: whether a last job puts each one's shards together."""
-
-    def __init__(self, merges: bool, max_batch_size: int | None, params: dict[str, str] | None) -> None:
-        super().__init__(max_batch_size, params)
-        self.merges = merges
-
     def split_arguments(self, overrides: list[Override], max_batch_size: int | None) -> list[list[Job]]:  # type: ignore[override]
         """Each batch of jobs ends before the next begins."""
         assert self.config
-        folders: Any = OmegaConf.to_container(self.config.hydra.sweep)
-        if folders["subdir"] != "${hydra.job.num}":  # the user names each point's folder
-            return BasicSweeper.split_arguments(overrides, max_batch_size)
         (jobs,), shards = BasicSweeper.split_arguments(overrides, None), self.config.shards
+        folders: Any = OmegaConf.to_container(self.config.hydra.sweep)
+        if folders["subdir"] != "${hydra.job.num}" or any("${fusion" in part for job in jobs for part in job):
+            return BasicSweeper.split_arguments(overrides, max_batch_size)  # each point needs a config of its own
         portions = _portions(jobs)
         rounds: list[list[int | None]] = [[None]]
         if isinstance(shards, int) and shards > 1:
-            rounds = [list(range(shards)), *rounds * self.merges]
+            rounds = [list(range(shards)), *rounds]  # the last merges them
         alone = len({tuple(filter(SCORING.match, shared)) for shared, _ in portions}) == len(portions)
-        batches = ([_job(*portion, shard, alone) for portion in portions for shard in turn] for turn in rounds)
+        batches = ([_job(*portion, shard, shards, alone) for portion in portions for shard in turn] for turn in rounds)
         return [chunk for batch in batches for chunk in self.split_overrides_to_chunks(batch, max_batch_size)]
 
 
@@ -51,6 +45,8 @@ def _portions(jobs: list[Job]) -> list[tuple[Job, list[dict[str, Any]]]]:
     return [(list(shared), own[first : first + MOST_POINTS]) for shared, own, first in starts]
 
 
-def _job(shared: Job, points: list[dict[str, Any]], shard: int | None, alone: bool) -> Job:
-    portion = QuotedString(json.dumps({"points": points, "shard": shard, "alone": alone}), Quote.single).with_quotes()
+def _job(shared: Job, points: list[dict[str, Any]], shard: int | None, shards: object, alone: bool) -> Job:
+    portion = QuotedString(
+        json.dumps({"points": points, "shard": shard, "shards": shards, "alone": alone}), Quote.single
+    ).with_quotes()
     return [*shared, f"+portion={portion}", f"hydra.sweep.subdir={points[0]['number']}"]

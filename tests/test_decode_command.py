@@ -93,6 +93,21 @@ def test_mouths_that_were_cut_in_shards_are_all_that_decoding_needs(demo, tmp_pa
     assert len(cut) == 120 and cut == {f: f.stat().st_mtime_ns for f in (tmp_path / "cache").rglob("*.safetensors")}
 
 
+def test_a_bad_file_stops_no_other_shard_of_mouths(demo, tmp_path):
+    (tmp_path / "bad.mp4").write_text("not a video")
+    rows = (f"{path},one,train" for path in ["bad.mp4", *demo.clips[:5]])
+    (tmp_path / "m.csv").write_text("\n".join(["path,text,split", *rows]))
+    corpus = "corpus=manifest", "corpus.path=m.csv", "corpus.mouth_only=true"
+    assert "bad.mp4" in run("mouths", "-m", "shards=3", *corpus, "cache=cache", cwd=tmp_path, fails=True).stderr
+    assert len(list((tmp_path / "cache").rglob("*.safetensors"))) == 5
+
+
+def test_a_weight_may_follow_a_swept_one(demo, tmp_path):
+    weights = "fusion=bayesian", "fusion.lambda_a=0.1,1", "fusion.lambda_v=${fusion.lambda_a}"
+    run("decode", "-m", f"model={demo.model}", *demo.corpus, "split=dev", *weights, f"out={tmp_path}")
+    assert [result["lambda_v"] for result in read_json(tmp_path / "results.json")["results"]] == [0.1, 1]
+
+
 def test_other_runs_results_are_left_alone(demo, tmp_path):
     others = [tmp_path / name for name in ("old/0/job.json", "old/0/hyp.txt", "mine/results.json")]
     for file in others:
@@ -128,6 +143,7 @@ def test_a_sweep_scores_each_snr_once(demo, tmp_path):
         ("input=a.mp4 fusion.lambda_v=-1", "fusion.lambda_v=-1 is not allowed."),
         ("-m CORPUS fusion.lambda_v=1,-1", "fusion.lambda_v=-1 is not allowed."),
         ("CORPUS shards=2", "Add -m"),
+        ("-m CORPUS shards=3,2", "shards= is one number"),
         ("input=a.mp4 device=gpu", "Use auto, cpu, cuda"),
         ("input=a.mp4", "a.mp4 does not exist."),
         ("", "either input="),

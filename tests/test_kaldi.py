@@ -30,6 +30,12 @@ def test_a_recipes_data_folder(tmp_path):
     ]
 
 
+def test_a_split_may_have_its_long_name(tmp_path):
+    for name in ("training", "validation"):
+        write(tmp_path / name, wav_scp=f"{name} {name}.wav\n", text=f"{name} yes\n")
+    assert [utterance.split for utterance in read_kaldi(tmp_path, "en").utterances] == ["train", "dev"]
+
+
 def test_a_command_is_refused_and_never_run(tmp_path):
     write(tmp_path, wav_scp=f"a a.wav\nb touch {tmp_path}/ran | \n", text="a x\nb y\n")
     with pytest.raises(AvsrError, match=r"wav\.scp, line 2: this is a command"):

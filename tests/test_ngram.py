@@ -44,6 +44,12 @@ ngram 3=1
 """
 
 
+def score(ngram, sentence):
+    """The log probability of the words and then the end."""
+    numbers = np.array([[ngram.words.index(word) for word in ("<s>", *sentence, "</s>")]])
+    return float(sum(ngram.log_probabilities(numbers[:, : last + 1])[0] for last in range(1, numbers.shape[1])))
+
+
 def read(tmp_path, text, name="lm.txt", language="en"):
     (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
     return read_grammar(tmp_path / name, language, NGramSettings())
@@ -103,7 +109,7 @@ def test_sentence_scores_agree_with_kenlms(order, size, tmp_path):
     grammar = ngram.grammar()
     for words in random_text(chance, 50):
         expected = pytest.approx(peer.score(" ".join(words)) * LN10, abs=1e-3)
-        assert (ngram.score(words), walk(grammar, words)) == (expected, expected)
+        assert (score(ngram, words), walk(grammar, words)) == (expected, expected)
 
 
 def test_the_real_bigram_scores_as_kenlm_does(data, tmp_path):
@@ -112,12 +118,12 @@ def test_the_real_bigram_scores_as_kenlm_does(data, tmp_path):
     peer, ngram = kenlm.Model(str(tmp_path / "lm.arpa")), parse_arpa(text, "lm")
     sentences = [line.split("\t")[-1].lower().split() for line in read_text(data / "arctic/utterances.tsv").split("\n")]
     for words in ([word for word in sentence if word in peer] for sentence in sentences[:100]):
-        assert ngram.score(words) == pytest.approx(peer.score(" ".join(words)) * LN10, abs=1e-3)
+        assert score(ngram, words) == pytest.approx(peer.score(" ".join(words)) * LN10, abs=1e-3)
 
 
 def test_an_n_gram_whose_beginning_was_pruned_still_counts():
     pruned = parse_arpa(ARPA.replace("-0.1 <s> YES -0.05\n", "").replace("2=3", "2=2"), "lm")
-    assert pruned.score(["yes", "no"]) == pytest.approx(((-0.5 - 0.4) - 0.15 - 0.2) * LN10)
+    assert score(pruned, ["yes", "no"]) == pytest.approx(((-0.5 - 0.4) - 0.15 - 0.2) * LN10)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +174,7 @@ def test_kneser_ney_against_its_definition():
     for words in (random.Random(seed).choices(ngram.words[2:9], k=5) for seed in range(20)):
         row = ("<s>", *words, "</s>")
         expected = sum(math.log(probability(row[max(0, last - 2) : last + 1])) for last in range(1, len(row)))
-        assert ngram.score(words) == pytest.approx(expected)
+        assert score(ngram, words) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("size", "words"), [(10**6, 100), (120, 100), (30, 6)])
@@ -183,7 +189,7 @@ def test_every_history_sums_to_one_however_much_is_pruned(size, words):
 def test_pruning_keeps_what_matters():
     text = random_text(random.Random(2), 300) + [["new", "york", "city"]] * 30
     ngram = estimate_ngram(text, NGramSettings(size=30))
-    assert ngram.score(["new", "york", "city"]) > ngram.score(["city", "york", "new"]) + 8
+    assert score(ngram, ["new", "york", "city"]) > score(ngram, ["city", "york", "new"]) + 8
 
 
 def test_the_content_tells_the_kind_of_language_model(tmp_path):

@@ -4,11 +4,13 @@ import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
-from avsr.arcs import NO_WORD
-from avsr.search import NULL, Graph, Paths, beam_cpu, best, best_paths
+from avsr.arcs import NO_WORD, Arcs
+from avsr.search import Graph, Paths, beam_cpu, best, best_paths
+from avsr.search.graph import NULL
 from avsr.search.rivals import best_sentences
 from avsr.settings import Beam
 
@@ -20,6 +22,11 @@ GPU_OR_INTERPRETER = "cuda" if torch.cuda.is_available() else "cpu"
 @pytest.fixture
 def every_graph_is_large(monkeypatch):
     monkeypatch.setattr(best, "MAX_EXACT_ARCS", 0)
+
+
+def graph_of(emissions, arcs, finals):
+    final = np.array([finals.get(node, -np.inf) for node in range(len(emissions))])
+    return Graph.from_arrays(np.array(emissions), np.zeros(len(emissions), bool), final, Arcs.of(arcs))
 
 
 def random_parts(chance, nodes, arcs, whole_numbers=False):
@@ -70,7 +77,7 @@ def test_viterbi_agrees_with_trying_every_path(seed, device):
     parts = [random_parts(chance, chance.randint(2, 7), chance.randint(3, 14)) for _ in range(4)]
     lengths = [chance.randint(1, 4) for _ in parts]
     scores = random_scores(seed, sum(lengths))
-    graph = Graph.join([Graph.from_arcs(*part) for part in parts])
+    graph = Graph.join([graph_of(*part) for part in parts])
 
     paths = best_paths(graph, scores.to(device), torch.tensor(lengths))
 
@@ -93,7 +100,7 @@ def test_the_n_best_sentences_are_those_of_trying_every_path(seed):
     for score, _, words in sorted(all_paths(*parts, scores.tolist())):
         by_sentence[tuple(words)] = score
 
-    (rivals,) = best_sentences(Graph.from_arcs(*parts), scores, torch.tensor([4]), Beam(), 7)
+    (rivals,) = best_sentences(graph_of(*parts), scores, torch.tensor([4]), Beam(), 7)
 
     assert [rival.score for rival in rivals] == pytest.approx(sorted(by_sentence.values())[::-1][:7], abs=1e-4)
     assert [by_sentence[words] for words, _ in rivals] == pytest.approx([score for _, score in rivals], abs=1e-4)
@@ -103,7 +110,7 @@ def test_the_n_best_sentences_are_those_of_trying_every_path(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_a_wide_beam_finds_the_exact_path_even_in_ties(seed, device, monkeypatch):
     chance, ties = random.Random(seed), seed % 2 == 0
-    graph = Graph.from_arcs(*random_parts(chance, 60, 400, ties))
+    graph = graph_of(*random_parts(chance, 60, 400, ties))
     scores, lengths = random_scores(seed, 60, ties), torch.tensor([30, 5, 25])
     expected = best_paths(graph, scores, lengths)
     monkeypatch.setattr(best, "MAX_EXACT_ARCS", 0)
@@ -114,7 +121,7 @@ def test_a_wide_beam_finds_the_exact_path_even_in_ties(seed, device, monkeypatch
 @pytest.mark.parametrize("seed", range(6))
 def test_the_triton_beam_finds_the_exact_path_when_wide_and_prunes_as_numba_does(seed, monkeypatch):
     kernel, chance, ties = triton_kernel("beam", monkeypatch), random.Random(seed), seed % 2 == 0
-    graph = Graph.from_arcs(*random_parts(chance, 20, 90, ties))
+    graph = graph_of(*random_parts(chance, 20, 90, ties))
     scores, lengths = random_scores(seed, 12, ties), torch.tensor([5, 1, 6])
     scores[5] = -math.inf  # the second utterance has no path
 
@@ -131,7 +138,7 @@ def test_the_triton_beam_finds_the_exact_path_when_wide_and_prunes_as_numba_does
 def dead_end(handicap):
     """Word 1 leads nowhere. Word 2 may end, and starts `handicap` behind."""
     arcs = [(0, 1, 0.0, 1), (1, 1, 0.0, NO_WORD), (0, 2, -handicap, 2), (2, 2, 0.0, NO_WORD)]
-    return Graph.from_arcs([NULL, 0, 0], arcs, {2: 0.0})
+    return graph_of([NULL, 0, 0], arcs, {2: 0.0})
 
 
 @pytest.mark.parametrize(("handicap", "words", "partial"), [(5, [2], False), (35, [2], False), (45, [1], True)])
@@ -144,7 +151,7 @@ def test_a_beam_widens_until_a_path_ends_and_else_is_partial(handicap, words, pa
 def test_a_beam_prunes_the_same_under_larger_weights(seed, every_graph_is_large):
     emissions, arcs, finals = random_parts(random.Random(seed), 200, 900)
     emissions = [column if column == NULL else node for node, column in enumerate(emissions)]
-    graph = Graph.from_arcs(emissions, [(s, t, 0.0, w) for s, t, _, w in arcs], dict.fromkeys(finals, 0.0))
+    graph = graph_of(emissions, [(s, t, 0.0, w) for s, t, _, w in arcs], dict.fromkeys(finals, 0.0))
     scores, lengths = 8 * random_scores(seed, 400 * 40).view(400, 200), torch.tensor([50] * 8)
     narrow, louder, exact = (
         best_paths(graph, factor * scores, lengths, beam)
@@ -155,12 +162,12 @@ def test_a_beam_prunes_the_same_under_larger_weights(seed, every_graph_is_large)
 
 def test_null_nodes_in_a_cycle_are_refused():
     with pytest.raises(ValueError, match="cycle"):
-        Graph.from_arcs([NULL] * 3, [(0, 1, 0.0, 0), (1, 2, 0.0, 0), (2, 1, 0.0, 0)], {})
+        graph_of([NULL] * 3, [(0, 1, 0.0, 0), (1, 2, 0.0, 0), (2, 1, 0.0, 0)], {})
 
 
 def test_a_hand_worked_graph_with_transitions(device):
     arcs = [(0, 1, 0.0, 7), (1, 1, 0.0, NO_WORD), (1, 2, 0.0, 8), (2, 2, 0.0, NO_WORD)]
-    graph = Graph.from_arcs([0, 0, 1], arcs, {2: -0.5})
+    graph = graph_of([0, 0, 1], arcs, {2: -0.5})
     graph = graph.with_transitions(stay=torch.tensor([-1.0, -2.0]), leave=torch.tensor([-10.0, -20.0]))
     paths = best_paths(graph, torch.zeros(4, 2, device=device), torch.tensor([3, 1]))
     assert paths.score.tolist() == [-1 - 10 - 20 - 0.5, -math.inf]
@@ -168,7 +175,7 @@ def test_a_hand_worked_graph_with_transitions(device):
 
 
 def test_scores_that_do_not_fit_the_graph_are_refused():
-    graph = Graph.from_arcs([0, 3], [(0, 1, 0.0, 0)], {1: 0.0})
+    graph = graph_of([0, 3], [(0, 1, 0.0, 0)], {1: 0.0})
     with pytest.raises(ValueError, match="do not fit"):
         best_paths(graph, torch.zeros(1, 3), torch.tensor([1]))
 
@@ -178,7 +185,7 @@ def test_scores_that_do_not_fit_the_graph_are_refused():
 def test_triton_kernel_equals_numba_kernel_even_in_ties(seed, graphs, monkeypatch):
     kernel = triton_kernel("exact", monkeypatch)
     chance, ties = random.Random(seed), seed % 2 == 0
-    graph = Graph.join([Graph.from_arcs(*random_parts(chance, 12 + index, 90, ties)) for index in range(graphs)])
+    graph = Graph.join([graph_of(*random_parts(chance, 12 + index, 90, ties)) for index in range(graphs)])
     lengths = torch.tensor([7, 1, 9])
     scores = random_scores(seed, 17, ties)
     scores[7] = -math.inf  # the second utterance has no path

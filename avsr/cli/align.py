@@ -4,7 +4,7 @@ import logging
 import sys
 
 from avsr.cli.options import launch, sweep_job_folder
-from avsr.errors import AvsrError, printable
+from avsr.errors import AvsrError
 from avsr.files import write_whole
 from avsr.settings import AlignSettings
 
@@ -27,22 +27,20 @@ def _run(settings: AlignSettings) -> None:
     from avsr.recognizer import Recognizer
 
     recognizer = Recognizer.load(settings.model, settings.device, settings.cache)
-    language, mouth_only = recognizer.model.decoder.language, settings.mouth_only
+    language = recognizer.model.decoder.language
     if settings.corpus:
-        corpus = load_corpus(settings.corpus, settings.cache, language.code)
-        utterances, mouth_only = (
-            part_of(corpus, settings.split),
-            corpus.mouth_only if mouth_only is None else mouth_only,
-        )
+        utterances = part_of(load_corpus(settings.corpus, settings.cache, language.code), settings.split)
     else:
         assert settings.input
-        utterances = [Utterance(printable(settings.input.stem), settings.input, language.split(settings.text or ""))]
+        utterances = [Utterance.of_file(settings.input, words=language.split(settings.text or ""))]
     if out := sweep_job_folder() or settings.out:
         out.mkdir(parents=True, exist_ok=True)
     else:
         check_printable(settings.format, utterances)
 
-    transcripts = list(recognizer.align_utterances(utterances, settings.fusion, mouth_only, settings.lexicon))
+    transcripts = list(
+        recognizer.align_utterances(utterances, settings.fusion, settings.shows_only_mouths, settings.lexicon)
+    )
     report_gaps(utterances, transcripts, recognizer.card.bandwidth)
     if out:
         contents = ctm(transcripts), ctm(transcripts, phonemes=True), json_lines(transcripts)

@@ -20,7 +20,7 @@ from avsr.corpus import Corpus, Utterance, load_corpus
 from avsr.corpus.folder import find_recordings
 from avsr.errors import AvsrError, some_of
 from avsr.evaluation import Trial, choose_noise
-from avsr.files import write_whole
+from avsr.files import write_or_remove, write_whole
 from avsr.model.scores import Scores
 from avsr.recognizer import Recognizer
 from avsr.report import PAGE_FILE, Result, result_summary
@@ -59,12 +59,11 @@ def run(settings: DecodeSettings) -> float | None:
     snr, noise, portion = settings.noise.snr, None, settings.portion
     if snr not in (None, CLEAN):
         noise = _choose_noise(settings.noise.file, settings.noise.kind, corpus, settings.noise.seed, for_testing=True)
-    if portion and portion.shard is None and settings.shards > 1:
-        decoded = Decoded.merged(portion, settings.shards)
+    if portion and settings.merges:
+        decoded = Decoded.merged(portion)
     else:
         modes = recognizer.modes_for(points[0].fusion)
-        mouth_only = corpus.mouth_only if corpus and settings.mouth_only is None else settings.mouth_only
-        batches = recognizer.score(settings.own(utterances), modes, mouth_only, (noise, snr))
+        batches = recognizer.score(settings.own(utterances), modes, settings.shows_only_mouths, (noise, snr))
         if job_folder:
             batches = scored_once(batches, settings, modes, recognizer.model.device)
         decoded = _decode(recognizer, batches, [point.fusion for point in points], settings)
@@ -100,12 +99,12 @@ class _Point(NamedTuple):
 
 def _points(settings: DecodeSettings, out: Path | None) -> list[_Point]:
     """One, unless the sweeper has joined several in this job."""
-    fusion = dict(settings.fusion) | ({"snr": settings.noise.snr} if settings.fusion.snr is None else {})
+    fusion = settings.fusion.told(settings.noise.snr)
     if not (settings.portion and out):
-        return [_Point(Fusion.model_validate(fusion), out, ())]
+        return [_Point(fusion, out, ())]
     return [
         _Point(
-            checked(Fusion, fusion | point.weights, "fusion"),
+            checked(Fusion, dict(fusion) | point.weights, "fusion"),
             out.with_name(str(point.number)),
             tuple(f"fusion.{name}={value}" for name, value in point.weights.items()),
         )
@@ -174,15 +173,9 @@ def _write(out: Path, transcripts: Sequence[Transcript], result: Result | None) 
     write_whole(out / "words.jsonl", json_lines(transcripts))
     write_whole(out / "hyp.ctm", ctm(transcripts))
     (out / KALDI_FILE).unlink(missing_ok=True)
-    if lists := nbest_lines(transcripts):
-        write_whole(out / "nbest.tsv", lists)
-    else:
-        (out / "nbest.tsv").unlink(missing_ok=True)
-    if result:
-        write_whole(out / "results.json", result.model_dump_json(indent=2))
-    else:
-        for name in ("results.json", PAGE_FILE):
-            (out / name).unlink(missing_ok=True)  # an earlier decoding's would not describe these words
+    write_or_remove(out / "nbest.tsv", nbest_lines(transcripts))
+    write_or_remove(out / "results.json", result.model_dump_json(indent=2) if result else None)
+    (out / PAGE_FILE).unlink(missing_ok=True)
 
 
 def _print(

@@ -30,9 +30,9 @@ class Decoded(Record):
         write_whole(_shard_file(portion, portion.shard), self.model_dump_json())
 
     @classmethod
-    def merged(cls, portion: Portion, shards: int) -> Self:
+    def merged(cls, portion: Portion) -> Self:
         """The utterances were dealt to the shards in turn."""
-        parts = [cls.model_validate_json(_shard_file(portion, shard).read_bytes()) for shard in range(shards)]
+        parts = [cls.model_validate_json(_shard_file(portion, shard).read_bytes()) for shard in range(portion.shards)]
         points = zip(*(part.transcripts for part in parts), strict=True)
         transcripts = [list(filter(None, chain.from_iterable(zip_longest(*hands)))) for hands in points]
         return cls(transcripts=transcripts, contrasts=[contrast for part in parts for contrast in part.contrasts])

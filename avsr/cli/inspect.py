@@ -40,10 +40,10 @@ def _run(settings: InspectSettings) -> None:
         raise AvsrError(f"{settings.input} has no video to draw on. Leave out video=.")
     recognizer = Recognizer.load(settings.model, settings.device, settings.cache)
     reader = recognizer.reader(recognizer.model.modes, settings.mouth_only)
-    utterance = Utterance(printable(settings.input.stem), settings.input, span=span)
+    utterance = Utterance.of_file(settings.input, span=span)
     noise, snr = settings.noise.file, settings.noise.snr
     ((recording,),) = reader.batches([utterance], "Reading")
-    fusion = settings.fusion if settings.fusion.snr is not None else settings.fusion.model_copy(update={"snr": snr})
+    fusion = settings.fusion.told(snr)
     found = trace(recognizer, recording.with_noise(Babble.read(noise) if noise else None, snr), fusion)
 
     said = None if settings.text is None else recognizer.model.decoder.language.split(settings.text)

@@ -1,10 +1,11 @@
 """`avsr mouths`."""
 
 import logging
-import sys
 from itertools import chain
 
-from avsr.cli.options import launch
+from avsr.cli.options import launch, sweep_job_folder
+from avsr.errors import AvsrError, some_of
+from avsr.files import cache_folder, read_text, write_whole
 from avsr.settings import MouthsSettings
 
 log = logging.getLogger(__name__)
@@ -15,21 +16,30 @@ def main() -> None:
 
 
 def _run(settings: MouthsSettings) -> None:
-    from avsr.corpus import load_corpus  # torch is not needed to print the help or refuse an option
-    from avsr.files import cache_folder
-    from avsr.reader import Reader
-    from avsr.vision.mouths import FRAMINGS
-
+    """A shard leaves its errors for the last job, since one that failed would stop the rest."""
     settings.check_shards()
+    folder, shard = sweep_job_folder(), settings.portion.shard if settings.portion else None
+    if folder and settings.merges:
+        errors = [line for n in range(settings.shards) for line in read_text(folder / f"errors{n}.txt").splitlines()]
+    else:
+        errors = _cut(settings)
+    if folder and shard is not None:
+        write_whole(folder / f"errors{shard}.txt", "\n".join(errors))
+    elif errors:
+        raise AvsrError(some_of(errors, "\n"))
+    else:
+        log.info("The mouths are in %s.", cache_folder(settings.cache))
+
+
+def _cut(settings: MouthsSettings) -> list[str]:
+    from avsr.corpus import load_corpus  # torch is not needed to print the help or refuse an option
+    from avsr.reader import Reader
+    from avsr.vision.mouths import framing_for
+
     corpus = load_corpus(settings.corpus, settings.cache, settings.language)
-    framing = FRAMINGS[settings.vision.features]._replace(fields=settings.vision.fields)
-    reader, utterances = Reader(framing, corpus.mouth_only, settings.cache), settings.own(corpus.utterances)
+    reader = Reader(framing_for(settings.vision), corpus.mouth_only, settings.cache)
     # Training reads a long file whole, and testing in blocks.
-    whole, cut = ([u for u in utterances if (u.split == "test") == tested] for tested in (False, True))
+    own = settings.own(corpus.utterances)
+    whole, cut = ([utterance for utterance in own if (utterance.split == "test") == tested] for tested in (False, True))
     recordings = chain.from_iterable(chain(reader.batches(whole, "Cutting"), reader.pieces(cut, "Cutting")))
-    errors = [recording.error for recording in recordings if recording.error]
-    for error in errors:
-        log.error("error: %s", error)
-    log.info("The mouths of %d utterances are in %s.", len(utterances) - len(errors), cache_folder(settings.cache))
-    if errors:
-        sys.exit("error: some files could not be read. See above.")
+    return [recording.error for recording in recordings if recording.error]

@@ -55,7 +55,7 @@ def write_formats(
     for kind in SUFFIXES.keys() & wanted:
         for utterance, transcript in zip(utterances, transcripts, strict=True):
             file = out / kind / f"{_file_name(utterance.id)}{SUFFIXES[kind]}"
-            if transcript.words or not transcript.error:
+            if transcript.words or not transcript.error:  # an empty file says that there is no speech
                 write_whole(file, formatted(kind, [utterance], [transcript]))
             else:
                 file.unlink(missing_ok=True)  # an earlier decoding's would pass for this one's

@@ -14,9 +14,9 @@ from omegaconf import DictConfig
 
 from avsr.cli.console import plain_errors
 from avsr.errors import AvsrError
-from avsr.files import read_text, write_whole
-from avsr.report import PAGE_FILE, Result, Results, conditions_note, snr_label, table
-from avsr.report.page import write_page
+from avsr.files import read_text
+from avsr.report import PAGE_FILE, Result, conditions_note, snr_label, table
+from avsr.report.page import write_page, write_results
 from avsr.report.results import swept_heat_maps
 from avsr.settings import WEIGHTS, Record
 
@@ -76,8 +76,7 @@ def _summarise(folder: Path, config: DictConfig) -> None:
     jobs = [Job.model_validate_json(read_text(file)) for file in files]
     if results := [job.result for job in jobs if job.result]:
         summary = "\n\n".join([conditions_note(results), _table(jobs), "\n".join(_best_points(results))])
-        write_whole(folder / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
-        write_whole(folder / "results.md", summary + "\n")
+        write_results(folder, results, summary)
         print(summary)
         log.info("Wrote %s.", write_page(folder, f"Sweep: {folder.resolve().name}", results, swept_heat_maps(results)))
     log.info("Each job's output is in a folder of its own in %s.", folder)

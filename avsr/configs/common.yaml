@@ -1,13 +1,11 @@
 # Shared by all commands.
-overwrite: false # replace a model or a sweep that is already in `out`
-device: auto # cpu, cuda or cuda:N
 cache: null # for mouths, graphs and the synthetic corpus; null is the user's cache folder
 
 hydra:
   run:
     dir: .
   sweep:
-    dir: ${either:${out},runs/sweep-${now:%Y%m%d-%H%M%S-%f}}
+    dir: ${either:${oc.select:out,null},runs/sweep-${now:%Y%m%d-%H%M%S-%f}}
   output_subdir: null
   job:
     chdir: false

@@ -1,6 +1,7 @@
 defaults:
   - common
   - search
+  - weights
   - _self_
   - corpus: null
   - fusion: best
@@ -9,10 +10,12 @@ defaults:
   - override hydra/hydra_logging: none
 
 model: ???
+device: auto # cpu, cuda or cuda:N
 input: null # a recording or a folder of them; or name a corpus
 mouth_only: null # whether the picture is just the mouth; null is as for the corpus, or else as in training
 split: test # of a corpus: train, dev, test or all
 out: null
+overwrite: false # replace a sweep, or another kind of run, that is already in `out`
 format: [] # to print, or to add to `out`: kaldi, ctm, srt, vtt, textgrid, jsonl, or a list of them
 lexicon: null # entries to add to the model's, or to replace them
 lm: null # in place of the model's language model
@@ -20,15 +23,6 @@ grammar: true # false lets any word follow any other
 nbest: 0 # sentences to list for each recording
 shards: 1 # with -m, jobs that share the utterances
 save_best: false # after a sweep on dev, keep its best points in the model
-
-# What is null comes from the model's tuning.
-fusion:
-  mode: null
-  lambda_a: null
-  lambda_v: null
-  lm_weight: null
-  word_penalty: null
-  snr: null # whose weights to use; null is noise.snr if that is given, or else an estimate for each file
 
 noise:
   snr: null # in dB, or clean

@@ -16,5 +16,3 @@ vision: # as the training will have them
 hydra:
   help:
     header: Cut the mouths of a corpus into the cache, where training and decoding will find them.
-  sweeper:
-    merges: false

@@ -8,6 +8,8 @@ defaults:
   - override hydra/hydra_logging: none
 
 out: null # null is a new folder in runs/, or that of a stopped run with the same options
+overwrite: false # replace a run that is already in `out`
+device: auto # cpu, cuda or cuda:N
 resume: false # go on from the checkpoints in `out` with other trainer options; a stopped run goes on by itself
 seed: 0
 language: null # en, fr or other; null is en, or that of `init`

@@ -16,7 +16,7 @@ MEDIA_SUFFIXES = {f".{suffix}" for suffix in _VIDEO.split()} | AUDIO_SUFFIXES
 def find_recordings(source: Path) -> list[Utterance]:
     """In a folder, an id is the file's path in it without the suffix."""
     if source.is_file():
-        return [Utterance(printable(source.stem), source)]
+        return [Utterance.of_file(source)]
     if not source.is_dir():
         raise AvsrError(f"{source} does not exist. Point input= at a recording or a folder of them.")
     utterances = [Utterance(id_in(source, path), path) for path in media_files(source)]

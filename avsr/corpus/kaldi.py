@@ -4,15 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from avsr.corpus.splits import SPLIT_NAMES
 from avsr.corpus.utterance import Corpus, Span, Utterance
 from avsr.errors import STRICT, AvsrError, Problems, some_of
 from avsr.files import listed_path, read_text
 from avsr.language.text import split_words
 from avsr.settings import LanguageCode, Split
-
-SPLITS: dict[Split, str] = {"train": "train", "dev": "dev|val|valid", "test": "test|eval"}
 
 
 class _Row(NamedTuple):
@@ -26,7 +25,8 @@ def read_kaldi(root: Path, language: LanguageCode, problems: Problems = STRICT) 
         return Corpus(list(_utterances(root, None, language, problems)))
     folders = sorted(file.parent for file in root.glob("*/wav.scp"))
     utterances: list[Utterance] = []
-    for split, names in SPLITS.items():
+    for split in get_args(Split):
+        names = "|".join(name for name, meaning in SPLIT_NAMES.items() if meaning == split)
         named = [folder for folder in folders if re.match(rf"({names})(?![a-z])", folder.name.lower())]
         named = [folder for folder in named if re.fullmatch(names, folder.name.lower())] or named
         if len(named) > 1:

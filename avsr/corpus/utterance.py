@@ -3,8 +3,9 @@
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from avsr.errors import printable
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon
 from avsr.settings import Split
@@ -27,6 +28,10 @@ class Utterance:
     span: Span | None = None  # None is the whole file
     audio: Path | None = None  # the sound, where it is in a file of its own that starts when `path` does
     channel: int | None = None  # of the sound; None mixes them all
+
+    @classmethod
+    def of_file(cls, path: Path, words: tuple[str, ...] = (), span: Span | None = None) -> Self:
+        return cls(printable(path.stem), path, words, span=span)
 
     @property
     def sound_path(self) -> Path:

@@ -67,11 +67,6 @@ class MixtureStatistics:
         self.mixtures = mixtures
         self.sums = torch.zeros_like(mixtures.coefficients, dtype=torch.float64)  # of [x, x², 1] in each component
 
-    @property
-    def occupancy(self) -> Tensor:
-        """[states] frames seen."""
-        return self.sums[..., -1].sum(1)
-
     def accumulate(self, frames: Tensor, states: Tensor) -> None:
         """frames: [frames, features]. states: [frames]."""
         coefficients, sums = self.mixtures.coefficients, torch.zeros_like(self.mixtures.coefficients)

@@ -9,7 +9,7 @@ import torch
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
-from avsr.files import temporary_twin
+from avsr.files import drafted
 from avsr.inspection.trace import Trace
 from avsr.media import SAMPLE_RATE, read_frames
 from avsr.media.writing import write_mp4
@@ -27,12 +27,8 @@ CORNERS = torch.tensor([[-1.0, -1], [1, -1], [1, 1], [-1, 1]]) * torch.tensor([1
 def write_film(path: Path, trace: Trace, mouth_only: bool) -> None:
     sound, start = trace.recording.sound, (trace.recording.utterance.span or [0.0])[0]
     samples = np.pad(sound.samples, (max(0, round((sound.start - start) * SAMPLE_RATE)), 0)) if sound else None
-    twin = temporary_twin(path)
-    try:
+    with drafted(path) as twin:
         write_mp4(twin, ((time - start, picture) for time, picture in _annotated(trace, mouth_only)), samples)
-        twin.replace(path)
-    finally:
-        twin.unlink(missing_ok=True)
 
 
 def _annotated(trace: Trace, mouth_only: bool) -> Iterator[tuple[float, np.ndarray]]:

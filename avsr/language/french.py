@@ -11,7 +11,7 @@ LINK = "‿"  # ends a pronunciation that is used only before a vowel or a glide
 _NEAREST = {
     **{"ɑ": "a", "ɐ": "a", "æ": "a", "ã": "ɑ̃", "õ": "ɔ̃", "ẽ": "ɛ̃", "ɪ": "i", "ʊ": "u", "ʌ": "œ", "ɜ": "œ"},
     **{"r": "ʁ", "ʀ": "ʁ", "ɹ": "ʁ", "χ": "ʁ", "x": "ʁ", "g": "ɡ", "ɟ": "ɡ", "c": "k", "ʎ": "l", "mʲ": "m"},
-    **{"θ": "s", "ð": "z", "tʃ": "t ʃ", "dʒ": "d ʒ", "ts": "t s", "ʔ": "", "h": "", "ʌ": "œ", "ɜ": "œ"},
+    **{"θ": "s", "ð": "z", "tʃ": "t ʃ", "dʒ": "d ʒ", "ts": "t s", "ʔ": "", "h": ""},
     **{"aɪ": "a j", "aʊ": "a u", "eɪ": "ɛ", "oʊ": "o", "əʊ": "o", "ɔɪ": "ɔ j", "ɒ": "ɔ"},
 }
 # Words that eSpeak, given them alone, says otherwise than a sentence would, or in only one of their ways.

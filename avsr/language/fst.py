@@ -31,10 +31,11 @@ class Transducer(NamedTuple):
     start: int = 0
 
     @classmethod
-    def of(cls, arcs: list[tuple[int, int, int, int, float]], final_state: int = 0) -> Self:
+    def of(cls, arcs: list[tuple[int, int, int, int, float]]) -> Self:
+        """It starts and ends in state 0."""
         *labels, weight = np.array(arcs).T
         source, target, input_label, output_label = np.array(labels, np.int32)
-        final = np.where(np.arange(max(source.max(), target.max()) + 1) == final_state, 0, -np.inf)
+        final = np.where(np.arange(max(source.max(), target.max()) + 1) == 0, 0, -np.inf)
         return cls(source, target, input_label, output_label, weight, final)
 
     @classmethod

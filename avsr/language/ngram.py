@@ -1,6 +1,6 @@
 """Back-off n-gram models of any order, in arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,11 +59,6 @@ class NGram:
             backoff = np.append(self.orders[length - 2].backoff, 0)[self.find(grams[absent, :-1])]
             result[absent] = backoff + self.log_probabilities(grams[absent, 1:])
         return result
-
-    def score(self, sentence: Sequence[str]) -> float:
-        """The log probability of the words and then the end."""
-        numbers = np.array([[self.words.index(word) for word in (BEGIN, *sentence, END)]])
-        return float(sum(self.log_probabilities(numbers[:, : last + 1])[0] for last in range(1, numbers.shape[1])))
 
     def grammar(self, spell: Callable[[str], str] = str) -> Grammar:
         """A state for each history that some n-gram goes on from, and a step for each n-gram and each back-off.

@@ -17,6 +17,7 @@ from avsr.media.container import MAX_UTTERANCE_SECONDS, RUN_UP, check_duration, 
 SAMPLE_RATE = 16_000
 MAX_JITTER = 0.03  # seconds by which a timestamp may be off before it marks a gap or an overlap
 PART_SECONDS = 10  # resampled in one call
+LOUDEST = 1e10  # past any 32-bit integer; far more would overflow the spectra of the file's whole batch
 INVERTED = -0.5  # the correlation of two channels, below which one is wired the wrong way round
 
 
@@ -111,8 +112,8 @@ def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
 
 
 def _mono(channels: np.ndarray, channel: int | None, path: Path) -> np.ndarray:
-    if not np.isfinite(channels).all():
-        raise AvsrError(f"{path} has samples that are not finite numbers. Export it again.")
+    if not np.abs(channels).max() <= LOUDEST:
+        raise AvsrError(f"{path} has samples that are not finite numbers up to {LOUDEST:g}. Export it again.")
     if (count := channels.shape[1]) == 1:
         return channels[:, 0]
     if channel is not None:

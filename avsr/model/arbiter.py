@@ -104,8 +104,9 @@ def _shares(odds: Tensor) -> Tensor:
 
 def _lagged_products(heard: Tensor, seen: Tensor) -> Tensor:
     """[frames, LAGS] each row of `heard` times the rows of `seen` around it: a band, worked out block by block."""
-    block, spare = -LAGS.start, len(heard) % LAGS.start
-    blocks = nn.functional.pad(heard, (0, 0, 0, -spare)).unflatten(0, (-1, block))
-    around = nn.functional.pad(seen, (0, 0, block, block - spare)).unfold(0, 3 * block, block)
+    block = -LAGS.start
+    spare = -len(heard) % block
+    blocks = nn.functional.pad(heard, (0, 0, 0, spare)).unflatten(0, (-1, block))
+    around = nn.functional.pad(seen, (0, 0, block, block + spare)).unfold(0, 3 * block, block)
     band = (blocks @ around).unfold(2, 2 * block + 1, 1).diagonal(dim1=1, dim2=2)
     return band[:, :: LAGS.step].mT.flatten(0, 1)[: len(heard)]

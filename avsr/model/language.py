@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from avsr.errors import AvsrError, some_of
-from avsr.files import write_whole
+from avsr.files import write_or_remove
 from avsr.language.french import LINK
 from avsr.language.grammar import Grammar
 from avsr.language.lexicon import Lexicon, format_lexicon
@@ -74,8 +74,9 @@ class Language:
             (GUESSED, guessed, format_lexicon(guessed), "Pronounced from their spelling"),
             (LEFT_OUT, left_out, "".join(f"{word}\n" for word in left_out), f"Left out, {cause}"),
         ):
+            write_or_remove(folder / name, content)
             if words:
-                write_whole(folder / name, content)
                 log.warning("%s: %s. They are listed in %s.", note, some_of(words), folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
+
+    def can_say(self, words: Iterable[str]) -> bool:
+        return all(word in self.lexicon for word in words)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from avsr.corpus import recorded
 from avsr.corpus.recorded import CORPUS_FILE, TAKE_FILE, Take, is_skipped, last_takes, numbered, read_saved, skip_marker
 from avsr.errors import AvsrError
-from avsr.files import is_twin, temporary_twin
+from avsr.files import remove_twins, temporary_twin
 from avsr.language.text import split_words
 from avsr.recorder.prompts import PromptSet
 from avsr.recorder.takes import Capture, make_take, now
@@ -64,8 +64,7 @@ class Store:
             self._held = FileLock(root / ".lock", timeout=0, thread_local=False).acquire()
         except Timeout:
             raise AvsrError(f"Another recorder is writing to {root}. Use its page, or stop it.") from None
-        for draft in filter(is_twin, list(root.rglob(".*"))):
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+        remove_twins(root.rglob(".*"))
 
     def subjects(self) -> dict[int, Subject]:
         return {number: subject for number in numbered(self.root, "s") if (subject := self.subject(number))}

@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a run."""
+"""What a run leaves to be read: its results, and one self-contained HTML page."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -9,8 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from avsr.files import write_whole
 from avsr.report import PAGE_FILE
-from avsr.report.results import HeatMap, Result, best_by_mode, gains, snr_label
+from avsr.report.results import HeatMap, Result, Results, best_by_mode, gains, snr_label
 from avsr.report.tables import conditions_note
+
+
+def write_results(out: Path, results: Sequence[Result], summary: str) -> None:
+    write_whole(out / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
+    write_whole(out / "results.md", summary + "\n")
 
 
 def write_page(out: Path, title: str, results: Sequence[Result], heat_maps: Sequence[HeatMap] = ()) -> Path:

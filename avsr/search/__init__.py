@@ -1,7 +1,7 @@
 """Best paths through a graph, given scores."""
 
 from avsr.search.best import best_paths
-from avsr.search.graph import NULL, START, Graph
+from avsr.search.graph import Graph
 from avsr.search.paths import Paths
 
-__all__ = ["NULL", "START", "Graph", "Paths", "best_paths"]
+__all__ = ["Graph", "Paths", "best_paths"]

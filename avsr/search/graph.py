@@ -1,6 +1,6 @@
 """The flat arrays that all search kernels read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avsr.arcs import NO_WORD, Arc, Arcs
+from avsr.arcs import NO_WORD, Arcs
 
 START = 0
 NULL = -1  # the emission of a node that takes no frame
@@ -42,12 +42,6 @@ class Graph:
     target: Tensor  # [arcs] counted from the graph's first node
     weight: Tensor  # [arcs]
     word: Tensor  # [arcs] or NO_WORD; it may come anywhere in the word, or just before
-
-    @classmethod
-    def from_arcs(cls, emissions: Sequence[int], arcs: Sequence[Arc], finals: Mapping[int, float]) -> Self:
-        final = np.full(len(emissions), -np.inf)
-        final[list(finals)] = list(finals.values())
-        return cls.from_arrays(np.array(emissions), np.zeros(len(emissions), bool), final, Arcs.of(arcs))
 
     @classmethod
     def from_arrays(cls, emission: np.ndarray, begins: np.ndarray, final: np.ndarray, arcs: Arcs) -> Self:

@@ -116,7 +116,7 @@ def prepare_batches(
     inventory: Inventory,
 ) -> list[Batch]:
     """Less any recording with a word that the lexicon lacks."""
-    known = ([r for r in group if language.lexicon.keys() >= set(r.utterance.words)] for group in groups)
+    known = ([r for r in group if language.can_say(r.utterance.words)] for group in groups)
     return [Batch.prepare(g, hear(g), language, inventory) for g in known if g]
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from avsr.audio.corruption import corrupt_sound
 from avsr.audio.noise import Babble
 from avsr.errors import some_of
-from avsr.files import write_whole
+from avsr.files import write_or_remove
 from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch, Hearing
 from avsr.vision.corruption import blur, cover, jiggle, splice
@@ -50,12 +50,11 @@ def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Example]:
 def list_unaligned(batches: Sequence[list[Recording]], examples: Sequence[Example], out: Path) -> None:
     """Name the recordings that gave no example, and list them all in `out`."""
     used, file = {example.recording.utterance.id for example in examples}, out / "unaligned.txt"
-    if unused := [r.utterance.id for batch in batches for r in batch if r.utterance.id not in used]:
-        write_whole(file, "".join(f"{name}\n" for name in unused))
+    unused = [r.utterance.id for batch in batches for r in batch if r.utterance.id not in used]
+    write_or_remove(file, "".join(f"{name}\n" for name in unused))
+    if unused:
         cause = "being too short for their transcripts or having a word that the model cannot say"
         log.warning("Not trained on, %s: %s. They are listed in %s.", cause, some_of(unused), file)
-    else:
-        file.unlink(missing_ok=True)
 
 
 def new_chance() -> np.random.Generator:

@@ -16,13 +16,14 @@ from avsr.model.system import Model
 from avsr.progress import progress
 from avsr.recognizer import Recognizer
 from avsr.recording import Recording
-from avsr.scoring import count_edits
+from avsr.scoring import word_errors
 from avsr.search import Graph, best_paths
 from avsr.search.paths import spreads
 from avsr.settings import GpdSettings, Mode
 from avsr.training.descent import Descent, Trainers
 from avsr.training.examples import Spoiler, new_chance
 from avsr.training.paths import path_scores
+from avsr.training.ranks import copy_from
 
 FILES_A_STEP = 16
 # Both are in spreads: the mean lead of a frame's best state over its average one.
@@ -50,7 +51,7 @@ class Contest:
 
     def errors(self, scores: Tensor, batch: list[Case]) -> int:
         sentences = best_paths(self.graph, self.scale * scores, _lengths(batch), self.beam).sentences()
-        return int(count_edits([case.words for case in batch], list(map(self.decoder.spell, sentences)))[:, 1:].sum())
+        return word_errors([case.words for case in batch], list(map(self.decoder.spell, sentences)))
 
     def losses(self, scores: Tensor, batch: list[Case], spread: float) -> Tensor:
         """[files] a sigmoid of the rivals' lead; zero with no rival, or where the grammar forbids the right words.
@@ -110,7 +111,7 @@ def _cases(model: Model, batches: Sequence[list[Recording]], spoiler: Spoiler | 
     graph_of = cache(lambda words: decoder.compile(Grammar.from_sentence(words)).to(model.device))
     cases: dict[Mode, list[Case]] = {"audio": [], "video": [], "stack": []}
     for batch in progress(batches, "Preparing GPD", unit="batch"):
-        recordings = [r for r in batch if decoder.language.lexicon.keys() >= set(r.utterance.words)]
+        recordings = [r for r in batch if decoder.language.can_say(r.utterance.words)]
         recordings += [spoiler.sound(recording, chance) for recording in recordings] if spoiler else []
         lengths, sentences = [r.frames for r in recordings], [r.utterance.words for r in recordings]
         for mode, *frames in _features(model, recordings) if recordings else ():
@@ -174,6 +175,7 @@ class GpdStage(Descent):
         self.tally += self._judge(batch)
 
     def on_validation_epoch_end(self) -> None:
+        copy_from(0, [self.tally, self.fewest])  # or rounding might stop one rank and not another
         self.log_dict({"val_errors": self.tally[0], "val_loss": self.tally[1]}, prog_bar=True)
         self.stale += 1
         if self.tally.tolist() < self.fewest.tolist():

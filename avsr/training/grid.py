@@ -10,7 +10,7 @@ from avsr.model.modes import MODES, Point
 from avsr.model.scores import Scores
 from avsr.model.system import Model
 from avsr.report import HeatMap
-from avsr.scoring import Sentence, count_edits
+from avsr.scoring import Sentence, word_errors
 from avsr.search.best import is_large
 from avsr.settings import Mode, TuningSettings
 
@@ -36,7 +36,7 @@ class Errors:
         if new := [point for point in dict.fromkeys(points) if point not in self._counts]:
             batches = [self._decoder.sentences(batch, new) for batch in self._terms]
             for point, *parts in zip(new, *batches, strict=True):
-                self._counts[point] = int(count_edits(self._references, list(chain(*parts)))[:, 1:].sum())
+                self._counts[point] = word_errors(self._references, list(chain(*parts)))
         return [self._counts[point] for point in points]
 
     def heat_map(self, snr: float) -> HeatMap:

@@ -6,6 +6,7 @@ import shutil
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +23,8 @@ from avsr.model.system import Model
 from avsr.reader import BATCH_FRAMES, Reader
 from avsr.recognizer import Recognizer
 from avsr.recording import Recording
-from avsr.report import PAGE_FILE, SYNTHETIC_NOTE, HeatMap, Result, Results, matched_curves, training_summary
-from avsr.report.page import write_page
+from avsr.report import PAGE_FILE, SYNTHETIC_NOTE, HeatMap, Result, matched_curves, training_summary
+from avsr.report.page import write_page, write_results
 from avsr.report.results import of_saved_model
 from avsr.settings import CLEAN, TrainSettings
 from avsr.training.adaptation import adapt, adapted_language
@@ -32,10 +33,10 @@ from avsr.training.estimation import Estimation
 from avsr.training.examination import Examiner
 from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
-from avsr.training.ranks import meet, rank, rank_count
+from avsr.training.ranks import from_first, meet, rank, rank_count
 from avsr.training.runs import MATCHED, running
-from avsr.training.stage import repeatable
-from avsr.vision.mouths import FRAMINGS, Framing
+from avsr.training.stage import make_repeatable
+from avsr.vision.mouths import Framing, framing_for
 
 FIGURE = "matched_noise.png"
 TRAINING_FRAMES = {"cpu": BATCH_FRAMES, "cuda": 100_000}  # of a batch: fixed, so that free memory changes no result
@@ -44,6 +45,7 @@ log = logging.getLogger(__name__)
 
 def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]], device: torch.device) -> str:
     """Write `out`/model and its results on the test split, and return their summary. Only the first rank does."""
+    make_repeatable(device)
     trainers = Trainers(settings, device, trainer_options)
     teacher = Recognizer.load(settings.bootstrap, device).model if settings.bootstrap else None
     initial = _initial(settings, device)
@@ -55,15 +57,15 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
     card = _card(settings, corpus, initial)
     framing = _framing(settings, corpus, initial)
     reader = Reader(framing, corpus.mouth_only, settings.cache, card.bandwidth, TRAINING_FRAMES[device.type])
-    noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
+    noise, snrs = settings.noise, settings.noise.snrs
     babble = tuning_noise = testing_noise = None
     if card.augmented or (settings.learns_features_or_fusion and not initial):
         babble = choose_babble(noise.train_file, corpus, noise.seed, for_testing=False)
-    if snrs != [CLEAN]:
+    if snrs != (CLEAN,):
         tuning_noise = choose_noise(noise.train_file, noise.kind, corpus, noise.seed, for_testing=False)
         testing_noise = choose_noise(noise.file, noise.kind, corpus, noise.seed, for_testing=True)
 
-    with nullcontext() if rank() else running(settings, corpus, language), repeatable(device):
+    with nullcontext() if rank() else running(settings, corpus, language):
         _announce(corpus, reader, device, babble, tuning_noise)
         train_batches, dev_batches = _read_both(reader, corpus, settings)
         card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
@@ -87,7 +89,7 @@ def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner
     """Returns the results on the test split, the saved model's first, and what tuning that model found."""
     train_batches, language, babble, initial, teacher = material
     settings, dev_batches, tuning_noise = trainers.settings, examiner.dev, examiner.tuning_noise
-    noise, snrs = settings.noise, list(dict.fromkeys(settings.noise.snrs))
+    noise, snrs = settings.noise, settings.noise.snrs
     matched = {snr: settings.out / MATCHED / f"snr{snr:g}" for snr in snrs if noise.matched and snr != CLEAN}
     others: list[Result] = []
     if initial:
@@ -102,7 +104,8 @@ def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner
                 others += examiner.examine(in_noise, card.model_copy(update={"matched_snr": snr}), [snr], folder)[0]
     if settings.gpd.epochs:
         before, _ = examiner.tune(model, card, [max(snrs)])
-        others += examiner.test(before, [max(snrs)]) if card.training == "viterbi" else []
+        before = replace(before, tuning=from_first(before.tuning))
+        others += examiner.test(before, [max(snrs)]) if card.training == "viterbi" and not rank() else []
         model = discriminate(before, train_batches, dev_batches, babble if card.augmented else None, trainers)
         card = card.model_copy(update={"training": "gpd"})
     if rank():
@@ -128,7 +131,7 @@ def _framing(settings: TrainSettings, corpus: Corpus, initial: Recognizer | None
     """None where there is no video to read. It checks the files too."""
     has_video = check_files(corpus)
     if not initial:
-        return FRAMINGS[settings.vision.features]._replace(fields=settings.vision.fields) if has_video else None
+        return framing_for(settings.vision) if has_video else None
     if initial.model.lips and not has_video:
         raise AvsrError(f"{settings.init} reads lips too, so adapting it needs video. Give recordings that have it.")
     return initial.reader(["video"]).framing
@@ -150,8 +153,7 @@ def _initial(settings: TrainSettings, device: torch.device) -> Recognizer | None
 
 def _write_results(results: list[Result], heat_maps: list[HeatMap], out: Path) -> str:
     summary = training_summary(results) if results else "The corpus has no test split, so there is nothing to report."
-    write_whole(out / "results.json", Results(results=tuple(results)).model_dump_json(indent=2))
-    write_whole(out / "results.md", summary + "\n")
+    write_results(out, results, summary)
     if results:
         log.info(
             "Wrote %s.", write_page(out, f"Training run: {out.resolve().name}", of_saved_model(results), heat_maps)

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from avsr.corpus import Corpus
 from avsr.errors import AvsrError
-from avsr.files import digest, is_twin, read_text, write_whole
+from avsr.files import digest, read_text, remove_twins, write_whole
 from avsr.model.language import Language
 from avsr.progress import progress
 from avsr.settings import TrainSettings
@@ -78,7 +78,7 @@ def running(settings: TrainSettings, corpus: Corpus, language: Language) -> Iter
                 log.info("The data or avsr has changed since the run in %s was stopped, so it starts again.", out)
             (out / INPUTS).unlink(missing_ok=True)  # first, so that a stop among these steps trusts no checkpoint
             shutil.rmtree(out / "checkpoints", ignore_errors=True)
-        _remove_drafts(out)
+        remove_twins([*out.glob(".*"), *out.glob("checkpoints/**/.*"), *out.glob(f"{MATCHED}/.*")])
         write_whole(out / SETTINGS, settings.model_dump_json(indent=2))
         write_whole(out / UNFINISHED, "This run has not ended. The same command resumes it.\n")
         write_whole(out / INPUTS, inputs)
@@ -125,9 +125,3 @@ def _inputs(settings: TrainSettings, corpus: Corpus, language: Language) -> str:
             [u.id, u.words, u.speaker, u.split, u.span, u.channel, digest(u.path), u.audio and digest(u.audio)]
         )
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-
-
-def _remove_drafts(out: Path) -> None:
-    """What a killed run was writing."""
-    for draft in filter(is_twin, [*out.glob(".*"), *out.glob("checkpoints/**/.*"), *out.glob(f"{MATCHED}/.*")]):
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()

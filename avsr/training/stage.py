@@ -76,17 +76,11 @@ def _dealt(batches: Sequence[Batch]) -> list[list[Batch]]:
     return hands
 
 
-@contextmanager
-def repeatable(device: torch.device) -> Iterator[None]:
+def make_repeatable(device: torch.device) -> None:
     """A GPU's sums otherwise come in any order, and one seed gives many results."""
-    asked = torch.are_deterministic_algorithms_enabled()
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(asked)
 
 
 @contextmanager

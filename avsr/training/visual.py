@@ -115,6 +115,7 @@ def train_lips(
     class_of_phoneme = torch.where(trained, trained.cumsum(0) - 1, UNUSED)
     stage = HeadStage(kernel, int(trained.sum()), ridge)
     stage.run([replace(batch, alignment=class_of_phoneme[batch.alignment]) for batch in seen])
+    agree(stage.projection)
     parts = stage.heads, stage.projection, trained.cpu(), phoneme_of_state, settings.evidence
     return LipReader(features, kernel, *parts).requires_grad_(False).to(device)
 

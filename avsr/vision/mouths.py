@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from avsr.settings import FramingSettings
 from avsr.spans import weighted_sums
 
 MAX_GAP = 0.25  # seconds from the nearest video frame, beyond which there is nothing to see
@@ -30,7 +31,11 @@ CLOSE_UP = Framing(24, 40, 1.5, upright=True)
 LIPS = Framing(16, 32, 1.75, upright=True, content="lips")
 SILHOUETTE = Framing(40, 48, 1.5, upright=True, content="silhouette")
 SURROUNDINGS = Framing(52, 64, 1.25, upright=True)  # in which the contour is sought
-FRAMINGS = {"learned": CLOSE_UP, "pca": THUMBNAIL, "dwt": LIPS, "dct": LIPS, "geometric": SILHOUETTE}  # by features
+
+
+def framing_for(settings: FramingSettings) -> Framing:
+    framings = {"learned": CLOSE_UP, "pca": THUMBNAIL, "dwt": LIPS, "dct": LIPS, "geometric": SILHOUETTE}
+    return framings[settings.features]._replace(fields=settings.fields)
 
 
 class Placing(NamedTuple):

@@ -1,12 +1,15 @@
 """Whole commands on ten times the corpus and on an utterance ten times as long, beside the same at the usual size."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from avsr.corpus import Utterance
 from avsr.corpus.grid import SLOTS
 from benchmarks.clips import Clip
-from benchmarks.commands import run
+from benchmarks.commands import listed, run
 from benchmarks.data import NOISES
 from benchmarks.speed.setting import GRID, Row, Setting
 from benchmarks.timing import Timing
@@ -17,10 +20,11 @@ JOINED = 6  # clips in the shorter utterance, which is decoded in one piece
 
 
 def scaling(setting: Setting) -> Iterator[Row]:
-    """The larger corpus lists each clip ten times. The mouths of a corpus are cached, and those of an utterance not."""
+    """The larger corpus has ten copies of each clip. A corpus's mouths are cached, and an utterance's are not."""
     model, work = f"model={setting.model(GRID)}", setting.work
     run("mouths", *GRID.options)
-    corpora = [["corpus=manifest", f"corpus.path={_repeated(work, times)}"] for times in (1, FACTOR)]
+    copies = [_copies(work, turn) for turn in range(FACTOR)]
+    corpora = [listed(work / f"{times}.tsv", chain(*copies[:times])) for times in (1, FACTOR)]
     yield _compare("decoding the corpus", [["decode", model, *corpus, "split=all"] for corpus in corpora])
 
     test = [utterance.path for utterance in GRID.part("test")]
@@ -41,8 +45,6 @@ def _compare(work: str, commands: Sequence[Sequence[str]]) -> Row:
     return Row(f"{work}, once and ten times", Timing(small.seconds, 0), Timing(large.seconds, 0), note)
 
 
-def _repeated(folder: Path, times: int) -> Path:
-    clips = GRID.corpus.utterances
-    rows = (f"{u.id}-{turn}\t{u.path}\t{u.split}\t{' '.join(u.words)}\n" for turn in range(times) for u in clips)
-    (manifest := folder / f"{times}.tsv").write_text("id\tpath\tsplit\ttext\n" + "".join(rows))
-    return manifest
+def _copies(folder: Path, turn: int) -> list[Utterance]:
+    names = {f"{utterance.id}-{turn}": utterance for utterance in GRID.corpus.utterances}
+    return [replace(u, id=name, path=Path(shutil.copy(u.path, folder / f"{name}.mp4"))) for name, u in names.items()]

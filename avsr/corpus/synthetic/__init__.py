@@ -12,7 +12,7 @@ from avsr.corpus.synthetic.mouth import HEIGHT, VIDEO_RATE, WIDTH, draw_mouth
 from avsr.corpus.synthetic.voice import Synthesiser
 from avsr.corpus.utterance import Corpus
 from avsr.errors import AvsrError
-from avsr.files import cache_folder, read_text, temporary_twin, write_whole
+from avsr.files import cache_folder, drafted, read_text, write_whole
 from avsr.language.text import split_words
 from avsr.progress import progress
 from avsr.settings import CorpusSettings, LanguageCode
@@ -71,8 +71,7 @@ def _write_corpus(manifest: Path, sentences: list[str], language: str, random: n
 
 
 def _write_clip(path: Path, samples: np.ndarray, rate: int, pictures: np.ndarray) -> None:
-    twin = temporary_twin(path)
-    with av.open(str(twin), "w", format="mp4") as container:
+    with drafted(path) as twin, av.open(str(twin), "w", format="mp4") as container:
         video = container.add_stream("mpeg4", VIDEO_RATE, width=WIDTH, height=HEIGHT, bit_rate=200_000)
         audio = container.add_stream("aac", rate, {"aac_coder": "fast"}, layout="mono")
         assert isinstance(video, av.VideoStream) and isinstance(audio, av.AudioStream)
@@ -81,4 +80,3 @@ def _write_clip(path: Path, samples: np.ndarray, rate: int, pictures: np.ndarray
         sound = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         sound.sample_rate, sound.pts = rate, 0
         container.mux([*video.encode(None), *audio.encode(sound), *audio.encode(None)])
-    twin.replace(path)

@@ -1,4 +1,3 @@
 _target_: hydra_plugins.avsr_sweeper.PortionSweeper
-merges: true
 max_batch_size: null
 params: null
