@@ -102,10 +102,11 @@ def test_the_snr_is_estimated_without_a_pause(recognizer, clips, tmp_path):
 
 
 def test_wrong_words_get_lower_confidences(recognizer, clips, tmp_path):
-    files = [write_video(tmp_path / f"{n}.mkv", p, samples=hissing(s, -12)) for n, (p, s, _) in enumerate(clips)]
-    files += [write_video(tmp_path / f"{n}c.mkv", p, samples=s) for n, (p, s, _) in enumerate(clips)]
+    snrs = -12, -10, -8, -6, np.inf
+    sounds = [hissing(samples, snr) for snr in snrs for _, samples, _ in clips]
+    files = [write_wav(tmp_path / f"{n}.wav", sound / abs(sound).max() / 2) for n, sound in enumerate(sounds)]
     transcripts = recognizer.transcribe(files, "audio")
-    right = np.array(right_words([words for *_, words in clips] * 2, [t.words for t in transcripts]))
+    right = np.array(right_words([words for *_, words in clips] * len(snrs), [t.words for t in transcripts]))
     confidence = np.array([word.confidence for t in transcripts for word in t.timed_words])
     assert (~right).sum() > 5 and confidence[~right].mean() < confidence[right].mean() - 0.1
 

@@ -48,7 +48,8 @@ def test_the_film_has_the_contour_on_the_lips_and_captions_that_grow(data, demo,
     pictures = np.stack(read_pictures(tmp_path / "a (1).mp4")).astype(int)
     assert len(pictures) == 75 and read_sound(tmp_path / "a (1).mp4").end == pytest.approx(3, abs=0.1)
     (x, y), captions = trace_lips(clip)[30].mean(0).tolist(), (pictures[:, 580:, 90:] > 200).mean((1, 2, 3))
-    green = np.argwhere(abs(pictures[30, :576] - (0x4D, 0xFF, 0xB8)).max(2) < 45)
+    drawn = abs(pictures[30, :576] - read_pictures(clip)[30].repeat(2, 0).repeat(2, 1)).max(2) > 60
+    green = np.argwhere(drawn & (abs(pictures[30, :576] - (0x4D, 0xFF, 0xB8)).max(2) < 45))
     assert green.mean(0) == pytest.approx((2 * y, 2 * x), abs=8) and captions[-1] > captions[0]
     assert "exists already" in run("inspect", *options, cwd=tmp_path, fails=True).stderr
 
