@@ -10,7 +10,7 @@ from avsr import Recognizer
 from avsr.audio.noise import Babble
 from avsr.corpus import Utterance
 from avsr.corpus.grid import read_grid
-from avsr.scoring import count_edits
+from avsr.scoring import count_edits, word_errors
 from avsr.settings import Fusion
 from avsr.transcript import joined
 from benchmarks.clips import RATE, Clip
@@ -135,10 +135,17 @@ def test_the_lips_stand_in_for_a_dead_microphone_and_for_a_dropout(recognizer, s
     assert errors(spoken, decoded(recognizer, whole, tmp_path / "dropout")) <= seen + 2
 
 
-def test_digital_silence_inside_a_sentence_does_not_make_two_of_it(recognizer, spoken, tmp_path):
-    (before,), samples = recognizer.transcribe(spoken[1].path, "audio"), Clip.read(spoken[1].path).samples[0] / 2
-    parted = np.insert(samples, round(before.timed_words[4].start * RATE), np.zeros(round(1.2 * RATE)))
-    assert recognizer.transcribe(write_wav(tmp_path / "a.wav", parted))[0].words == before.words
+def test_digital_silence_inside_a_sentence_is_heard_as_a_pause_and_does_not_make_two_of_it(
+    recognizer, spoken, tmp_path
+):
+    words = {"zeros": [], "room": []}
+    for utterance, before in zip(spoken, recognizer.transcribe([u.path for u in spoken], "audio"), strict=True):
+        samples, place = Clip.read(utterance.path).samples[0] / 2, round(before.timed_words[4].start * RATE)
+        room = np.resize(samples[1600:4800], round(1.2 * RATE))
+        for name, pause in (("zeros", 0 * room), ("room", room)):
+            file = write_wav(tmp_path / f"{name}.wav", np.insert(samples, place, pause))
+            words[name].append(recognizer.transcribe(file)[0].words)
+    assert {len(sentence) for sentence in words["zeros"]} == {6} and word_errors(words["room"], words["zeros"]) <= 3
 
 
 def test_a_manifest_names_the_sound_that_is_in_another_file(grid_run, spoken, tmp_path):

@@ -227,6 +227,17 @@ def test_a_server_that_goes_away_is_named_and_no_take_is_lost(tmp_path):
         expect(page.get_by_role("alert")).to_contain_text("The camera or a microphone went away")
 
 
+def test_a_take_begun_while_the_devices_are_being_listed_goes_on(tmp_path):
+    slow = "navigator.mediaDevices.enumerateDevices = () => new Promise((done) => (window.listed = () => done([])));"
+    with Recorder(tmp_path) as recorder, opened(recorder, script=GENERATED + slow) as page:
+        page.wait_for_function("() => window.listed")
+        begin(page, "Ana", "free")
+        with take(page):
+            page.evaluate("listed()")
+            flash(page)
+        expect(page.locator("#count")).to_have_text("1 saved")
+
+
 def test_denied_permission_and_no_camera_get_plain_messages(tmp_path):
     cases = {
         "The browser was not allowed to use the camera": [FAKES[0], "--deny-permission-prompts"],

@@ -50,7 +50,8 @@ export class Booth {
   }
 
   devicesChanged() {
-    if (["waiting", "speaking"].includes(this.phase)) this.#cancel(); // or a part of a take would be saved
+    const lost = ["waiting", "speaking"].includes(this.phase) && this.rig() !== this.recording;
+    if (lost) this.#cancel(); // or a part of a take would be saved
     this.draw();
   }
 

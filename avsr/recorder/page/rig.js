@@ -64,7 +64,6 @@ export class Rig {
 
   // The film carries the first microphone too, by which the server puts the samples on the camera's clock.
   async start() {
-    await this.context.resume();
     const mimeType = FILMS.find((type) => MediaRecorder.isTypeSupported(type));
     const recorder = (this.recorder = new MediaRecorder(this.stream, { mimeType, videoBitsPerSecond: 4e6 }));
     const parts = [];
@@ -72,6 +71,7 @@ export class Rig {
     this.film = new Promise((done) => (recorder.onstop = () => done(new Blob(parts))));
     this.#blocks = [];
     recorder.start();
+    await this.context.resume(); // last, so that a take that is cancelled meanwhile has a recorder to stop
   }
 
   // What was captured, as the server takes it.
