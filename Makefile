@@ -14,7 +14,18 @@ install: .venv/installed
 demo: install
 	$(BIN)/python train.py corpus=synthetic trainer.max_epochs=8 learning.fusion_epochs=2 out=runs/demo overwrite=true
 
-test: install
+# The tests' peer for ARPA files. Its release holds C++ from an old Cython, which no Python after 3.12 compiles.
+build/kenlm/built:
+	$(PYTHON) -m venv --clear $(@D)
+	cd $(@D) && bin/pip install cython && bin/pip download --no-deps kenlm==0.3.0 && tar xzf kenlm-*.tar.gz
+	cd $(@D) && bin/cython --cplus kenlm-*/python/kenlm.pyx && bin/pip wheel --no-deps kenlm-*/
+	touch $@
+
+.venv/kenlm: build/kenlm/built .venv/installed
+	$(BIN)/pip install build/kenlm/kenlm-*.whl
+	touch $@
+
+test: install .venv/kenlm
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -7,18 +7,21 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from facenet_pytorch import MTCNN
+import torch
+from facenet_pytorch.models.utils.detect_face import detect_face
 
 from avsr import Recognizer
 from avsr.corpus import Utterance
 from avsr.corpus.folder import find_recordings
 from avsr.media import read_frames
+from avsr.vision.face import PYRAMID_STEP, THRESHOLDS, mtcnn
 from benchmarks.commands import run
 from benchmarks.data import DATA
 from benchmarks.speed.setting import GRID, Row, Setting
 from benchmarks.timing import Timing, timed
 
 PEER_CLIPS = 9  # its time on these is scaled up to all
+SMALLEST_FACE = 100  # pixels
 VIDEO_RATE = 25
 
 
@@ -41,11 +44,13 @@ def video(setting: Setting) -> Iterator[Row]:
 
 
 def _track(name: str, recognizer: Recognizer, clips: Sequence[Utterance]) -> Row:
-    detector, reader, frames = MTCNN(min_face_size=100), recognizer.reader(["video"]), _frames(clips)
+    stages, reader, frames = mtcnn(torch.contiguous_format), recognizer.reader(["video"]), _frames(clips)
 
+    @torch.no_grad()
     def detect_everywhere() -> None:
         for clip in clips[:PEER_CLIPS]:
-            detector.detect(np.stack([frame.rgb()[0] for frame in read_frames(clip.path)]), landmarks=True)
+            pictures = np.stack([frame.rgb()[0] for frame in read_frames(clip.path)])
+            detect_face(pictures, SMALLEST_FACE, *stages, THRESHOLDS, PYRAMID_STEP, "cpu")
 
     peer, share = timed(detect_everywhere)[0], _frames(clips[:PEER_CLIPS]) / frames
     own = _cold(lambda cache: list(replace(reader, cache=cache).batches(clips, "Cutting mouths")))
