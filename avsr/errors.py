@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 SHOWN = 10
-Item = TypeVar("Item")
 
 
 class AvsrError(Exception):
@@ -34,7 +32,7 @@ class Problems:
                 raise
             self.add(str(error))
 
-    def until_fault(self, items: Iterable[Item]) -> Iterator[Item]:
+    def until_fault[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         """So that what came before it can be used."""
         with self.noted():
             yield from items

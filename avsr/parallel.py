@@ -7,18 +7,16 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 ITEMS_PER_CORE = 16  # between pauses, in which the caller has the cores
 WORTH_FORKING = 100  # items
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 _inherited: list[Callable[[Any], Any]] = []
 
 
-def on_all_cores(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
+def on_all_cores[Item, Outcome](work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
     """In order, an item to a core: small networks and short files run faster so than spread over all cores.
 
     Python's lock holds threads to two or three cores' worth, so many items go to forked processes, where that is safe.
@@ -39,7 +37,7 @@ def on_all_cores(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iter
             yield from outcomes
 
 
-def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Each item, none of which is None, is made in another thread while the one before is used."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

@@ -25,7 +25,7 @@ from avsr.media import (
     read_sound,
     stream_sound,
 )
-from avsr.parallel import Outcome, on_all_cores
+from avsr.parallel import on_all_cores
 from avsr.pauses import spoken_pieces, without_dead_ends
 from avsr.progress import progress
 from avsr.recording import Recording
@@ -135,7 +135,9 @@ def batched(recordings: Iterable[Recording], most_frames: int) -> Iterator[list[
         yield batch
 
 
-def _read_all(read: Callable[[Utterance], Outcome], files: Sequence[Utterance], description: str) -> Iterable[Outcome]:
+def _read_all[Outcome](
+    read: Callable[[Utterance], Outcome], files: Sequence[Utterance], description: str
+) -> Iterable[Outcome]:
     return progress(on_all_cores(read, files), description, total=len(files), unit="file")
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -39,7 +39,6 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, le=1)]
-Item = TypeVar("Item")
 
 
 class Record(BaseModel):
@@ -206,7 +205,7 @@ class ShardedSettings(Record):
     def merges(self) -> bool:
         return self.shards > 1 and self.portion is not None and self.portion.shard is None
 
-    def own(self, items: Sequence[Item]) -> Sequence[Item]:
+    def own[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         """This job's, when they are dealt to the shards in turn."""
         shard = self.portion.shard if self.portion else None
         return items if shard is None else items[shard :: self.shards]

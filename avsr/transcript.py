@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from statistics import median_low
-from typing import Literal, TypeVar
+from typing import Literal
 
 from avsr.model.modes import Point
 from avsr.model.words import Alternative, Phoneme, Word
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ def _join(pieces: Sequence[Transcript], nbest: int) -> Transcript:
     )
 
 
-def _shared(values: set[Value | None]) -> Value | None:
+def _shared[Value](values: set[Value | None]) -> Value | None:
     return values.pop() if len(values) == 1 else None
 
 

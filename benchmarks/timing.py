@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 REPEATS = 3
-Outcome = TypeVar("Outcome")
 
 
 class Timing(NamedTuple):
@@ -17,7 +16,7 @@ class Timing(NamedTuple):
         return f"{self.seconds:.3g}" + f" ± {self.spread / self.seconds:.0%}" * bool(self.spread)
 
 
-def timed(work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:
+def timed[Outcome](work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:
     """Also returns the last outcome."""
     seconds = []
     for _ in range(repeats):

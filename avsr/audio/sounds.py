@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -17,10 +16,9 @@ WINDOW = 400
 GAP = 2  # hops of silence around each sound, so that no window reaches the next
 LOUDNESS = 0.01  # every file is brought to this RMS, so that the logarithm's fixed floor masks the same faint detail
 _SILENCES = [torch.zeros(size) for size in range((GAP + 1) * HOP + 1)]
-Count = TypeVar("Count", int, Tensor)
 
 
-def frame_count(samples: Count) -> Count:
+def frame_count[Count: (int, Tensor)](samples: Count) -> Count:
     return samples // HOP + 1
 
 

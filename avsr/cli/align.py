@@ -7,6 +7,11 @@ from avsr.cli.options import launch, sweep_job_folder
 from avsr.errors import AvsrError
 from avsr.files import write_whole
 from avsr.settings import AlignSettings
+lazy from avsr.cli.decode_job import part_of
+lazy from avsr.cli.formats import ctm, json_lines
+lazy from avsr.cli.outputs import check_printable, formatted, report_gaps, write_formats
+lazy from avsr.corpus import Utterance, load_corpus
+lazy from avsr.recognizer import Recognizer
 
 OUTPUTS = ("words.ctm", "phonemes.ctm", "alignments.jsonl")
 log = logging.getLogger(__name__)
@@ -19,12 +24,6 @@ def main() -> None:
 def _run(settings: AlignSettings) -> None:
     if (settings.input is None) == (settings.corpus is None) or (settings.input is None) != (settings.text is None):
         raise AvsrError("Name what to align with either input= and text=, or corpus=.")
-
-    from avsr.cli.decode_job import part_of  # torch is not needed to print the help or refuse an option
-    from avsr.cli.formats import ctm, json_lines
-    from avsr.cli.outputs import check_printable, formatted, report_gaps, write_formats
-    from avsr.corpus import Utterance, load_corpus
-    from avsr.recognizer import Recognizer
 
     recognizer = Recognizer.load(settings.model, settings.device, settings.cache)
     language = recognizer.model.decoder.language

@@ -4,6 +4,7 @@ import sys
 
 from avsr.cli.options import launch
 from avsr.settings import CheckSettings
+lazy from avsr.checking import check_corpus
 
 
 def main() -> None:
@@ -11,8 +12,6 @@ def main() -> None:
 
 
 def _run(settings: CheckSettings) -> None:
-    from avsr.checking import check_corpus  # torch is not needed to print the help or refuse an option
-
     findings = check_corpus(settings)
     for kind, messages in (("problem", findings.problems), ("note", findings.notes)):
         print(*(f"{kind}: {message}\n" for message in messages), sep="", end="")

@@ -8,6 +8,14 @@ from avsr.cli.options import launch, sweep_job_folder
 from avsr.errors import AvsrError, printable
 from avsr.files import write_whole
 from avsr.settings import CLEAN, InspectSettings
+lazy from avsr.audio.noise import Babble
+lazy from avsr.corpus import Span, Utterance
+lazy from avsr.inspection.film import write_film
+lazy from avsr.inspection.picture import draw
+lazy from avsr.inspection.trace import trace
+lazy from avsr.media import TooLong, probe
+lazy from avsr.recognizer import Recognizer
+lazy from avsr.report import snr_label
 
 MAX_SECONDS = 30
 KINDS = (".png", ".svg", ".pdf")
@@ -20,14 +28,6 @@ def main() -> None:
 
 def _run(settings: InspectSettings) -> None:
     picture, film = _outputs(settings)
-
-    from avsr.audio.noise import Babble  # torch is not needed to print the help or refuse an option
-    from avsr.corpus import Span, Utterance
-    from avsr.inspection.picture import draw
-    from avsr.inspection.trace import trace
-    from avsr.media import TooLong, probe
-    from avsr.recognizer import Recognizer
-    from avsr.report import snr_label
 
     span = Span(settings.start, settings.end or math.inf) if settings.start or settings.end else None
     try:
@@ -53,8 +53,6 @@ def _run(settings: InspectSettings) -> None:
     write_whole(picture, draw(found, "  ·  ".join(title), said, picture.suffix[1:].lower()))
     log.info("Drew %s.", picture)
     if film:
-        from avsr.inspection.film import write_film
-
         write_film(film, found, reader.mouth_only)
         log.info("Wrote %s.", film)
     for stream, transcript in found.words.items():

@@ -7,6 +7,9 @@ from avsr.cli.options import launch, sweep_job_folder
 from avsr.errors import AvsrError, some_of
 from avsr.files import cache_folder, read_text, write_whole
 from avsr.settings import MouthsSettings
+lazy from avsr.corpus import load_corpus
+lazy from avsr.reader import Reader
+lazy from avsr.vision.mouths import framing_for
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +35,6 @@ def _run(settings: MouthsSettings) -> None:
 
 
 def _cut(settings: MouthsSettings) -> list[str]:
-    from avsr.corpus import load_corpus  # torch is not needed to print the help or refuse an option
-    from avsr.reader import Reader
-    from avsr.vision.mouths import framing_for
-
     corpus = load_corpus(settings.corpus, settings.cache, settings.language)
     reader = Reader(framing_for(settings.vision), corpus.mouth_only, settings.cache)
     # Training reads a long file whole, and testing in blocks.

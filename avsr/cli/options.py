@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -38,12 +38,11 @@ PATHS = {
     "video",
 }
 FLAGS_WITH_VALUES = {"-c", "--cfg", "-p", "--package", "-i", "--info", "-sc", "--shell-completion"}
-Settings = TypeVar("Settings", bound=Record)
 
 OmegaConf.register_new_resolver("either", lambda chosen, default: chosen or default, replace=True)
 
 
-def launch(program: str, schema: type[Settings], job: Callable[[Settings], Any]) -> None:
+def launch[Settings: Record](program: str, schema: type[Settings], job: Callable[[Settings], Any]) -> None:
     """Run `job` under Hydra: once, or for each point of a multirun."""
 
     @hydra.main(str(CONFIGS), program, version_base="1.3")
@@ -72,7 +71,7 @@ def sweep_job_folder() -> Path | None:
     return Path(runtime.runtime.output_dir) if runtime.mode == RunMode.MULTIRUN else None
 
 
-def parse_settings(config: DictConfig, schema: type[Settings]) -> Settings:
+def parse_settings[Settings: Record](config: DictConfig, schema: type[Settings]) -> Settings:
     try:
         if missing := sorted(OmegaConf.missing_keys(config)):
             raise AvsrError(f"{missing[0]}= is required. Add it to the command.")
@@ -81,7 +80,7 @@ def parse_settings(config: DictConfig, schema: type[Settings]) -> Settings:
         raise AvsrError(f"{error.full_key}= cannot be resolved: {str(error).splitlines()[0]}.") from None
 
 
-def checked(schema: type[Settings], options: Any, *group: str) -> Settings:
+def checked[Settings: Record](schema: type[Settings], options: Any, *group: str) -> Settings:
     try:
         return schema.model_validate(options)
     except ValidationError as error:

@@ -6,10 +6,16 @@ import webbrowser
 from pathlib import Path
 from typing import get_args
 
+lazy from waitress.server import create_server
+
 from avsr.cli.console import plain_errors, show_notes
 from avsr.errors import AvsrError
 from avsr.files import read_text
 from avsr.settings import LanguageCode
+lazy from avsr.recognizer import Recognizer
+lazy from avsr.recorder.prompts import prompt_sets
+lazy from avsr.recorder.server import MAX_UPLOAD, make_app
+lazy from avsr.recorder.store import Store
 
 CONSENT = (
     "I agree that my face and voice are recorded, kept by whoever runs this recorder, and used to build and test "
@@ -34,13 +40,6 @@ def main() -> None:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    from waitress.server import create_server  # these take seconds, which the help need not wait for
-
-    from avsr.recognizer import Recognizer
-    from avsr.recorder.prompts import prompt_sets
-    from avsr.recorder.server import MAX_UPLOAD, make_app
-    from avsr.recorder.store import Store
-
     if not (consent := read_text(arguments.consent).strip() if arguments.consent else CONSENT):
         raise AvsrError(f"{arguments.consent} is empty. Write in it what each subject agrees to.")
     recognizer = Recognizer.load(arguments.model) if arguments.model else None

@@ -19,6 +19,8 @@ from avsr.report import PAGE_FILE, Result, conditions_note, snr_label, table
 from avsr.report.page import write_page, write_results
 from avsr.report.results import swept_heat_maps
 from avsr.settings import WEIGHTS, Record
+lazy from avsr.model.modes import Condition, Point
+lazy from avsr.model.storage import load_model, save_tuning
 
 JOB_FILE = "job.json"
 OUTPUTS = (JOB_FILE, "hyp.txt", "hyp.ctm", "words.jsonl", "nbest.tsv", "results.json", "results.md", PAGE_FILE)
@@ -122,9 +124,6 @@ def _best_points(results: Sequence[Result]) -> list[str]:
 
 
 def _save_best(jobs: Sequence[Job], model: Path) -> None:
-    from avsr.model.modes import Condition, Point
-    from avsr.model.storage import load_model, save_tuning
-
     _, _, tuning = load_model(model)
     scored = [(job.result, job.contrast) for job in jobs if job.result]
     # The best is applied last, and among equals the first, as in the summary.

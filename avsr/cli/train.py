@@ -5,18 +5,21 @@ import sys
 from contextlib import redirect_stderr
 from functools import partial
 from io import StringIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
+lazy import torch
 
 from avsr.cli.console import plain_errors, show_notes
 from avsr.cli.options import launch, sweep_job_folder
 from avsr.errors import AvsrError
 from avsr.settings import UNCHOSEN, TrainSettings
-
-if TYPE_CHECKING:
-    import torch
+lazy from avsr.device import choose_device
+lazy from avsr.training.descent import asked_trainer
+lazy from avsr.training.ranks import from_first, on_every_rank, rank
+lazy from avsr.training.recipe import train
+lazy from avsr.training.runs import check_folder, default_folder, is_finished
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +29,6 @@ def main() -> None:
 
 
 def run(settings: TrainSettings) -> None:
-    from avsr.device import choose_device
-    from avsr.training.descent import asked_trainer
-    from avsr.training.ranks import on_every_rank
-    from avsr.training.runs import check_folder, default_folder, is_finished
-
     job_folder = sweep_job_folder()
     out = job_folder or (default_folder(settings) if settings.out == UNCHOSEN else settings.out)
     settings, device = settings.model_copy(update={"out": out}), choose_device(settings.device)
@@ -44,11 +42,8 @@ def run(settings: TrainSettings) -> None:
         _train(settings, device)
 
 
-def _train(settings: TrainSettings, device: "torch.device") -> None:
+def _train(settings: TrainSettings, device: torch.device) -> None:
     """Only the first rank speaks, unless another fails."""
-    from avsr.training.ranks import from_first, rank
-    from avsr.training.recipe import train
-
     settings = from_first(settings)  # whose `out` may have the time in it
     with plain_errors(), redirect_stderr(StringIO() if rank() else sys.stderr):
         show_notes()

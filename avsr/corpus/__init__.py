@@ -14,6 +14,7 @@ from avsr.corpus.splits import assign_splits
 from avsr.corpus.utterance import Corpus, Span, Utterance
 from avsr.errors import AvsrError, Problems
 from avsr.settings import CorpusSettings, LanguageCode
+lazy from avsr.corpus.synthetic import synthetic_corpus
 
 __all__ = ["Corpus", "Span", "Utterance", "load_corpus", "read_corpus"]
 READERS = {"kaldi": read_kaldi, "lhotse": read_lhotse, "lrs": read_lrs, "manifest": read_manifest}
@@ -31,8 +32,6 @@ def load_corpus(settings: CorpusSettings, cache: Path | None = None, language: L
 def read_corpus(settings: CorpusSettings, cache: Path | None, language: LanguageCode, problems: Problems) -> Corpus:
     """As much of it as is sound."""
     if settings.layout == "synthetic":
-        from avsr.corpus.synthetic import synthetic_corpus
-
         corpus = synthetic_corpus(settings, cache, language)
     elif settings.path is None:
         raise AvsrError(f"corpus={settings.layout} needs corpus.path=. Name where the corpus is.")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -54,9 +54,6 @@ class _Cut(_Entry):
     supervisions: Annotated[list[_Supervision], Field(min_length=1)]
 
 
-Entry = TypeVar("Entry", bound=_Entry)
-
-
 def read_lhotse(path: Path, language: LanguageCode, problems: Problems = STRICT) -> Corpus:
     """One manifest, or a folder of them whose names tell their splits. Each supervision is an utterance."""
     files = [path]
@@ -99,7 +96,7 @@ def _supervisions(file: Path, problems: Problems) -> Iterator[tuple[str, _Superv
             problems.add(f"{where}: {listing} has no recording '{supervision.recording_id}'. Add it.")
 
 
-def _entries(file: Path, kind: type[Entry], problems: Problems) -> Iterator[tuple[str, Entry]]:
+def _entries[Entry: _Entry](file: Path, kind: type[Entry], problems: Problems) -> Iterator[tuple[str, Entry]]:
     text = read_text(file)
     listed = text.lstrip().startswith("[")
     for number, item in enumerate(_parse(text, str(file)) if listed else text.split("\n"), start=1):
@@ -116,7 +113,7 @@ def _parse(text: str, where: str) -> Any:
         raise AvsrError(f"{where}: this is not JSON ({error}). Save the manifest as .jsonl.") from None
 
 
-def _checked(fields: Any, kind: type[Entry], where: str) -> Entry:
+def _checked[Entry: _Entry](fields: Any, kind: type[Entry], where: str) -> Entry:
     if isinstance(fields, dict) and fields.get("type") in ("MixedCut", "PaddingCut"):
         raise AvsrError(f"{where}: a {fields['type']} is in no file. Write it to one with Lhotse's save_audios.")
     try:

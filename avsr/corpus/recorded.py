@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -15,7 +14,6 @@ from avsr.settings import LanguageCode, Record
 
 FORMAT_VERSION = 1
 CORPUS_FILE, TAKE_FILE, VIDEO_FILE = "corpus.json", "take.json", "video.mp4"
-Saved = TypeVar("Saved", bound=Record)
 
 
 class Microphone(Record):
@@ -101,7 +99,7 @@ def sound_file(take: Path, microphone: int) -> Path:
     return take / f"microphone{microphone}.wav"
 
 
-def read_saved(file: Path, kind: type[Saved]) -> Saved:
+def read_saved[Saved: Record](file: Path, kind: type[Saved]) -> Saved:
     try:
         return kind.model_validate_json(read_text(file))
     except ValidationError as error:

@@ -22,8 +22,8 @@ class Context(NamedTuple):
 class Question(Record):
     attribute: Attribute
     values: tuple[int, ...]
-    yes: "Question | int"
-    no: "Question | int"
+    yes: Question | int
+    no: Question | int
 
 
 class Tree(Record):

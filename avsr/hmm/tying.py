@@ -20,7 +20,7 @@ class _Node:
     state: int
     question: int  # the best one to ask here
     gain: float  # in log-likelihood, if it is asked
-    children: "tuple[_Node, _Node] | None" = None
+    children: tuple[_Node, _Node] | None = None
 
 
 def grow_tree(contexts: Sequence[Context], sums: Tensor, phonemes: int, tied_states: int) -> Tree:

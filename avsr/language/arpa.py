@@ -53,7 +53,7 @@ def _check_counts(found: list[int], promised: list[int], name: str) -> None:
             raise AvsrError(f"{name} has {count:,} of the {wanted:,} {order}-grams that it announces. Make it again.")
 
 
-def _assemble(words: dict[str, int], read: "list[tuple[array[int], array[float]]]") -> NGram:
+def _assemble(words: dict[str, int], read: list[tuple[array[int], array[float]]]) -> NGram:
     sections: list[_Section] = [
         (np.array(grams).reshape(-1, order), np.array(weights).reshape(-1, 2) * math.log(10))
         for order, (grams, weights) in enumerate(read, start=1)

@@ -20,6 +20,8 @@ from avsr.search import Graph, Paths, best_paths
 from avsr.search.graph import offsets
 from avsr.search.paths import USUAL_SPREAD, spreads
 from avsr.settings import Beam
+lazy from avsr.language.compiler import compile_graph  # a saved model has its graph, and needs no OpenFst
+lazy from avsr.search.rivals import best_sentences
 
 QUICKENING = 5
 CPU_TILE = 20 * 2**20  # bytes of scores: few enough to stay in cache
@@ -44,7 +46,7 @@ class Terms(NamedTuple):
         scores = audio * self.heard
         return (scores if self.seen is None else scores.addcmul_(video, self.seen)).flatten(0, 1)
 
-    def tiles(self, points: int) -> Iterator[tuple[slice, slice, "Terms"]]:
+    def tiles(self, points: int) -> Iterator[tuple[slice, slice, Terms]]:
         """Some files, some of the points, and those files' terms: all pairs of the two, a search's worth at a time."""
         device, states = self.heard.device, self.heard.shape[1]
         room = (CPU_TILE if device.type == "cpu" else spare_bytes(device) // TILE_COPIES) // (4 * states)  # frames
@@ -79,17 +81,15 @@ class Decoder:
         return Beam(width=self.beam.width, tokens=max(1, self.beam.tokens // QUICKENING))
 
     def compile(self, grammar: Grammar) -> Graph:
-        from avsr.language.compiler import compile_graph  # a saved model has its graph, and needs no OpenFst
-
         language, tree = self.language, self.tree
         graph = compile_graph(grammar, language.lexicon, language.phonemes, tree.tied_states, tree.contextual)
         return self.transitions(graph)
 
-    def without_grammar(self) -> "Decoder":
+    def without_grammar(self) -> Decoder:
         """For any of the words after any other."""
         return self._variant("free")
 
-    def repeating(self) -> "Decoder":
+    def repeating(self) -> Decoder:
         """For any number of sentences. An n-gram can go on from any word as it is."""
         if self.language.grammar.weighted:
             return self
@@ -97,7 +97,7 @@ class Decoder:
         decoder.balances = True  # so that the cost of one more sentence means the same at any weights
         return decoder
 
-    def _variant(self, kind: Literal["free", "repeating"]) -> "Decoder":
+    def _variant(self, kind: Literal["free", "repeating"]) -> Decoder:
         """Its graph is compiled once."""
         if kind not in self._variants:
             own, known = self.language.grammar, self.language.lexicon.keys()
@@ -142,8 +142,6 @@ class Decoder:
 
     def alternatives(self, terms: Terms, point: Point, most: int) -> list[tuple[Alternative, ...]]:
         """Each recording's N-best list."""
-        from avsr.search.rivals import best_sentences
-
         graph = self.graph_on(torch.device("cpu"), point.word_penalty)
         lists = []
         for rivals in best_sentences(graph, *self._weigh(terms, [point]), self.beam, most):

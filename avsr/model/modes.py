@@ -66,7 +66,7 @@ class Condition(Record):
 class Tuning(Record):
     conditions: tuple[Condition, ...]
     calibrations: dict[Mode, tuple[float, float, float]] = Field(default_factory=dict)  # of word confidences
-    no_grammar: "Tuning | None" = None  # a whole-word model's, for any word after any other
+    no_grammar: Tuning | None = None  # a whole-word model's, for any word after any other
 
     def chooser(self, fusion: Fusion) -> Callable[[float, float], tuple[Point, float]]:
         """From a file's contrast and spread to the point that fills in `fusion`, and the SNR whose tuning that is."""

@@ -78,7 +78,7 @@ class Model(nn.Module):
             return list(MIXTURE_MODES)
         return list(MODES if self.arbiter else PAPER_MODES) if self.lips else ["audio"]
 
-    def with_parts(self, **parts: Any) -> "Model":
+    def with_parts(self, **parts: Any) -> Model:
         """A model that shares all else with this one. The parts are named as its attributes are."""
         own = {name: getattr(self, name) for name in ("decoder", "front_end", "audio", "lips", "stack", "arbiter")}
         decoder, front_end, audio, *rest = (own | parts).values()
@@ -112,7 +112,7 @@ class Model(nn.Module):
                 if isinstance(self.lips, LipMixtures):  # these Gaussians have met no frame without a face
                     streams["stack"] = streams["stack"].where(seen["face"][:, None] > 0, streams["audio"])
         facts = contrast(sounds), spreads(streams["audio"], spans.lengths), lags
-        return Scores(list(map(_describe, recordings, *(fact.tolist() for fact in facts))), streams)
+        return Scores(list(map(_describe, recordings, *(fact.tolist() for fact in facts), strict=True)), streams)
 
     def _across_gaps(self, scores: Tensor, recordings: Sequence[Recording]) -> Tensor:
         """A dropout says nothing, and leaves the words to the lips. Any other gap says silence."""

@@ -23,6 +23,7 @@ from avsr.model.decoder import Decoder
 from avsr.model.language import Language
 from avsr.search import Graph
 from avsr.settings import NGramSettings
+lazy from avsr.language.sources import read_grammar
 
 FIELDS = ("code", "phonemes", "unheard", "lexicon", "guessed", "whole_words")
 DAMAGE = (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError)  # what loading spoiled files raises
@@ -66,8 +67,6 @@ def _listed_grammar(steps: list[list[Any]], finals: dict[str, float]) -> Grammar
 
 
 def revised_language(language: Language, lexicon: Path | None, lm: Path | None, ngram: NGramSettings) -> Language:
-    from avsr.language.sources import read_grammar
-
     given = read_lexicon(lexicon, language.code) if lexicon else {}
     if (
         given

@@ -90,7 +90,7 @@ class FoundWords(NamedTuple):
             logits = calibration[0] + (support := self.support()) @ support.new_tensor(calibration[1:])
             confidences = logits.sigmoid().double().round(decimals=3).tolist()
         times = _times(starts, torch.repeat_interleave(torch.tensor(counts)), self.frames)
-        words = map(Word, chain.from_iterable(self.sentences), *times, confidences)
+        words = map(Word, chain.from_iterable(self.sentences), *times, confidences, strict=True)
         return [tuple(islice(words, count)) for count in counts]
 
     def phonemes(self, starts: Sequence[float], names: Sequence[str]) -> list[tuple[Phoneme, ...]]:

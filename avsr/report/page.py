@@ -11,6 +11,7 @@ from avsr.files import write_whole
 from avsr.report import PAGE_FILE
 from avsr.report.results import HeatMap, Result, Results, best_by_mode, gains, snr_label
 from avsr.report.tables import conditions_note
+lazy from avsr.report.plots import error_plot  # matplotlib takes longer to import than most decodings take
 
 
 def write_results(out: Path, results: Sequence[Result], summary: str) -> None:
@@ -29,8 +30,6 @@ def write_page(out: Path, title: str, results: Sequence[Result], heat_maps: Sequ
             maps.setdefault(heat_map.mode, []).append(heat_map)
     plot = None
     if len(snrs) > 1:
-        from avsr.report.plots import error_plot  # matplotlib takes longer to import than most decodings take
-
         plot = b64encode(error_plot(curves)).decode()
 
     templates = Environment(loader=PackageLoader("avsr", "report"), autoescape=True, undefined=StrictUndefined)

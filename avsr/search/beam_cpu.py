@@ -6,7 +6,7 @@ What is pruned depends on the scores alone, not on the order of the tokens, so t
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import local
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -21,7 +21,6 @@ NO_ARC = np.uint32(2**32 - 1)  # the start token's
 ONE = np.uint32(1)  # unsigned indices spare Numba its test for negative ones
 # Counting references to the arrays costs several times the search itself, and the inner loops allocate nothing.
 UNCOUNTED = {"_nrt": False}
-Outcome = TypeVar("Outcome")
 
 
 class Arrays(NamedTuple):
@@ -68,7 +67,7 @@ def search(graph: Graph, scores: Tensor, paths: Paths, utterances: Sequence[int]
     for_each_search(graph, scores, bounds, utterances, widths, cap, trace)
 
 
-def for_each_search(
+def for_each_search[Outcome](
     graph: Graph,
     scores: Tensor,
     bounds: np.ndarray,
@@ -87,7 +86,7 @@ def for_each_search(
         if not hasattr(own, "candidates"):
             nodes, offers = len(arrays.final) + 1, len(arrays.target) * (1 + int(graph.null_depth)) + 1
             sizes, kinds = (nodes,) * 4 + (offers,) * 2, ("u4", "u4", "u4", "f4", "u4", "f4")
-            own.candidates = Candidates(*map(np.zeros, sizes, kinds))  # only the pages in use take memory
+            own.candidates = Candidates(*map(np.zeros, sizes, kinds, strict=True))  # only the pages in use take memory
         heard = rows[bounds[utterance] : bounds[utterance + 1]]
         return use(utterance, arrays, _forward(arrays, heard, beams[utterance], cap, own.candidates), own.candidates)
 
@@ -192,7 +191,7 @@ def _cutoff(scores: np.ndarray, best: np.float32, beam: np.float32, cap: int) ->
     counts, scale = np.zeros(BINS + 1, np.int64), np.float32(1) / step
     for score in scores:
         counts[int(min((best - score) * scale, np.float32(BINS)))] += 1
-    return best - step * np.float32(max(1, (counts[:BINS].cumsum() <= cap).sum()))
+    return best - step * np.float32(max(1, np.count_nonzero(counts[:BINS].cumsum() <= cap)))
 
 
 @numba.njit(cache=True)

@@ -1,13 +1,11 @@
 """Batched Viterbi search, exact or in a beam by the graph's size, on whichever device holds the scores."""
 
-from importlib import import_module
-from types import ModuleType
-
 from torch import Tensor
 
 from avsr.search.graph import Graph
 from avsr.search.paths import Paths, beam_widths
 from avsr.settings import Beam
+lazy from avsr.search import beam_cpu, beam_cuda, exact_cpu, exact_cuda  # Numba and Triton are slow to import
 
 MAX_EXACT_ARCS = 30_000  # about where a beam becomes the faster
 WIDENINGS = (1, 2, 4)
@@ -28,15 +26,12 @@ def best_paths(graph: Graph, scores: Tensor, lengths: Tensor, beam: Beam | None 
     graph, scores = graph.to(scores.device), scores.detach().float().contiguous()
     paths = Paths.blank(lengths, scores)
     if beam is None or not is_large(graph):
-        _kernel("exact", scores).search(graph, scores, paths)
+        (exact_cuda if scores.is_cuda else exact_cpu).search(graph, scores, paths)
         return paths
 
     widths = beam_widths(beam, scores, lengths)
     for factor in WIDENINGS:
         if unended := (~paths.ended).nonzero()[:, 0].tolist():
-            _kernel("beam", scores).search(graph, scores, paths, unended, widths * factor, beam.tokens * factor)
+            kernel = beam_cuda if scores.is_cuda else beam_cpu
+            kernel.search(graph, scores, paths, unended, widths * factor, beam.tokens * factor)
     return paths
-
-
-def _kernel(kind: str, scores: Tensor) -> ModuleType:
-    return import_module(f"avsr.search.{kind}_{scores.device.type}")  # late, since Numba and Triton are slow to import

@@ -29,7 +29,7 @@ class Example(NamedTuple):
     recording: Recording
     states: Tensor  # [frames] tied states
 
-    def pieces(self) -> Iterator["Example"]:
+    def pieces(self) -> Iterator[Example]:
         """Equal parts of at most PIECE_FRAMES, so that spoiling one window does not cost a whole long file."""
         frames = len(self.states)
         for first, last in pairwise(np.linspace(0, frames, -(-frames // PIECE_FRAMES) + 1).astype(int).tolist()):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import lightning
 import torch
@@ -16,7 +16,6 @@ from torch.multiprocessing import ProcessExitedException
 from avsr.errors import AvsrError
 
 PATIENCE = timedelta(days=1)  # the others wait while the first tunes and tests
-Value = TypeVar("Value")
 
 
 def rank() -> int:
@@ -68,7 +67,7 @@ def agree(module: nn.Module) -> None:
     copy_from(0, module.state_dict().values())
 
 
-def from_first(value: Value) -> Value:
+def from_first[Value](value: Value) -> Value:
     """It also waits for the first rank to get here."""
     held = [value]
     if rank_count() > 1:

@@ -37,6 +37,7 @@ from avsr.training.ranks import from_first, meet, rank, rank_count
 from avsr.training.runs import MATCHED, running
 from avsr.training.stage import make_repeatable
 from avsr.vision.mouths import Framing, framing_for
+lazy from avsr.report.plots import accuracy_plot
 
 FIGURE = "matched_noise.png"
 TRAINING_FRAMES = {"cpu": BATCH_FRAMES, "cuda": 100_000}  # of a batch: fixed, so that free memory changes no result
@@ -161,8 +162,6 @@ def _write_results(results: list[Result], heat_maps: list[HeatMap], out: Path) -
     else:
         (out / PAGE_FILE).unlink(missing_ok=True)
     if curves := matched_curves(results):
-        from avsr.report.plots import accuracy_plot
-
         write_whole(out / FIGURE, accuracy_plot(curves, results[0].synthetic))
         log.info("Drew %s.", out / FIGURE)
     else:

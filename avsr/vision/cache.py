@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from avsr.files import cache_folder, digest, write_whole
 from avsr.media import Frame
 from avsr.vision.mouths import Framing, Mouths
+lazy from avsr.vision.tracking import cut_mouths  # MTCNN takes longer to import than torch
 
 TRACKER_VERSION = 5  # raise with any change to what is cut, so that older entries go unused
 log = logging.getLogger(__name__)
@@ -30,8 +31,6 @@ class MouthCache(NamedTuple):
         entry = cache_folder(self.folder) / "mouths" / kind / f"{name}.safetensors"
         with suppress(OSError, SafetensorError, TypeError):
             return Mouths(**safetensors.torch.load(entry.read_bytes()))
-
-        from avsr.vision.tracking import cut_mouths  # MTCNN takes longer to import than torch
 
         mouths = cut_mouths(frames, self.framing, self.mouth_only)
         try:

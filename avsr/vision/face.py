@@ -38,7 +38,7 @@ class Face:
         run, rise = eyes[1] - eyes[0] + corners[1] - corners[0]
         return np.append(corners.mean(0), [(across + down) / 2, np.arctan2(rise, run)])
 
-    def covers(self, other: "Face") -> bool:
+    def covers(self, other: Face) -> bool:
         """Whether the other's nose is in its box."""
         return bool(((self.box[:2] <= other.landmarks[2]) & (other.landmarks[2] <= self.box[2:])).all())
 
@@ -103,7 +103,7 @@ def _stage(network: type[nn.Module]) -> nn.Module:
 @cache
 def mtcnn(layout: torch.memory_format = torch.channels_last) -> list[nn.Module]:
     """Its three stages. Pooling is several times faster with the channels last."""
-    return [_stage(network).to(memory_format=layout) for network in (PNet, RNet, ONet)]  # type: ignore[call-overload]
+    return [_stage(network).to(memory_format=layout) for network in (PNet, RNet, ONet)]
 
 
 def _detect(picture: np.ndarray, known: Collection[Face]) -> list[Face]:

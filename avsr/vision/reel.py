@@ -29,7 +29,7 @@ class Clock:
         """starts: [files]."""
         return cls(spans, starts.to(spans.device, non_blocking=True)[spans.file] + spans.place.double() / rate)
 
-    def among(self, known: "Clock") -> Placing:
+    def among(self, known: Clock) -> Placing:
         after = torch.searchsorted(known._ticks, self._ticks)
         first = known.spans.first[self.spans.file]
         return Placing.of(self.times, known.times, after, first, first + known.spans.lengths[self.spans.file] - 1)

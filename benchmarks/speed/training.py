@@ -18,7 +18,7 @@ from benchmarks.timing import REPEATS, timed
 
 
 def triphones(setting: Setting) -> Iterator[Row]:
-    return map(partial(_compare, setting), (GRID, ARCTIC), (REPEATS, 1))
+    return map(partial(_compare, setting), (GRID, ARCTIC), (REPEATS, 1), strict=True)
 
 
 def _compare(setting: Setting, task: Task, repeats: int) -> Row:
