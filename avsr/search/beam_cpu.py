@@ -191,7 +191,8 @@ def _cutoff(scores: np.ndarray, best: np.float32, beam: np.float32, cap: int) ->
     counts, scale = np.zeros(BINS + 1, np.int64), np.float32(1) / step
     for score in scores:
         counts[int(min((best - score) * scale, np.float32(BINS)))] += 1
-    return best - step * np.float32(max(1, np.count_nonzero(counts[:BINS].cumsum() <= cap)))
+    bins: int = max(1, int((counts[:BINS].cumsum() <= cap).sum()))
+    return best - step * np.float32(bins)
 
 
 @numba.njit(cache=True)

@@ -7,10 +7,11 @@ from importlib.resources import files
 
 import numpy as np
 import torch
-from facenet_pytorch import ONet, PNet, RNet
-from facenet_pytorch.models.utils.detect_face import detect_face
 from torch import nn
-from torchvision.ops import roi_align
+lazy from facenet_pytorch import ONet, PNet, RNet  # after `roi`, since it imports torchvision too
+lazy from facenet_pytorch.models.utils.detect_face import detect_face
+
+from avsr.vision.roi import roi_align
 
 SMALLEST_FACES = (1 / 3, 1 / 12)  # of the picture's short side; large faces are found, and hidden, first
 FEWEST_PIXELS = 20  # across a face

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import roi_align
 
 from avsr.media import Frame
 from avsr.vision.mouths import Framing
+from avsr.vision.roi import roi_align
 from avsr.vision.sampling import resample, rotations
 
 TURNING_MARGIN = 8  # pixels around a window that is to be turned upright
