@@ -93,10 +93,11 @@ def test_a_damaged_or_newer_model_is_refused(demo, tmp_path):
         Recognizer.load(model)
 
 
-def test_decoding_imports_no_training_or_plotting_library(demo):
-    program = "import avsr, sys; avsr.Recognizer.load(sys.argv[1]).transcribe(sys.argv[2]); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", program, demo.model, demo.clips[0]], text=True).split()
-    assert "avsr.search" in modules and not {"lightning", "hydra", "matplotlib"} & set(modules)
+def test_decoding_imports_no_training_or_plotting_library_and_no_compiler(demo, tmp_path):
+    program = "import avsr, sys; _, m, f, c = sys.argv; avsr.Recognizer.load(m, 'cpu', c).transcribe(f, mouth_only=0)"
+    command = [sys.executable, "-c", f"{program}; print(*sys.modules)", demo.model, demo.clips[0], tmp_path]
+    modules = set(subprocess.check_output(command, text=True).split())
+    assert "facenet_pytorch" in modules and not {"lightning", "hydra", "matplotlib", "torch._dynamo"} & modules
 
 
 def test_files_that_are_read_on_several_threads_give_the_same_words(demo, tmp_path):

@@ -29,6 +29,8 @@ MAX_DAMAGE = 0.1  # of a stream's packets
 # These name other files or URLs, which we should neither open nor cache by the list's content.
 PLAYLISTS = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sdp", "vobsub"}
 _GUARDS = {"protocol_whitelist": "file", "format_whitelist": ",".join(av.formats_available - PLAYLISTS)}
+# Looking for DTS hidden in the samples, or reading them in small packets, takes longer than recognition.
+_QUICK_WAV = {"max_probe_packets": "1", "max_size": "8192"}
 log = logging.getLogger(__name__)
 
 
@@ -56,8 +58,7 @@ def probe(path: Path, span: Span | None = None, max_seconds: float = MAX_UTTERAN
 def open_media(path: Path, max_seconds: float, span: Span | None) -> Iterator[InputContainer]:
     if not path.is_file():
         raise AvsrError(f"{path} is not a file. Check the path.")
-    # Looking for DTS hidden in a WAV's samples takes longer than recognition.
-    options = _GUARDS | ({"max_probe_packets": "1"} if path.suffix.lower() == ".wav" else {})
+    options = _GUARDS | (_QUICK_WAV if path.suffix.lower() == ".wav" else {})
     try:
         with av.open(str(path.absolute()), container_options=options) as container:
             seconds = _seconds(container)
@@ -111,10 +112,10 @@ def _origin(container: InputContainer) -> float:
 
 def _timed_frames(container: InputContainer, stream: Any, sought: bool = False) -> Iterator[tuple[float | None, Any]]:
     """A damaged packet leaves a gap, as in a player."""
-    origin, packets, damaged, reached = _origin(container), 0, 0, 0.0
+    origin, tick, packets, damaged, reached = _origin(container), float(stream.time_base), 0, 0, 0.0
     for packet in _continuous_packets(container, stream):
         packets, damaged = packets + 1, damaged + 1
-        reached = max(reached, float(((packet.pts or 0) + (packet.duration or 0)) * stream.time_base))
+        reached = max(reached, ((packet.pts or 0) + (packet.duration or 0)) * tick)
         frames = []
         with suppress(av.InvalidDataError):
             frames, damaged = stream.decode(packet), damaged - 1
