@@ -6,6 +6,8 @@ Hydra finds sweepers only in this package. Every Hydra program imports them all,
 import json
 import re
 from collections import defaultdict
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -24,14 +26,15 @@ class PortionSweeper(BasicSweeper):
         assert self.config
         (jobs,), shards = BasicSweeper.split_arguments(overrides, None), self.config.shards
         folders: Any = OmegaConf.to_container(self.config.hydra.sweep)
-        if folders["subdir"] != "${hydra.job.num}" or any("${fusion" in part for job in jobs for part in job):
+        if folders["subdir"] != "${hydra.job.num}" or any("${fusion" in part for part in chain(*jobs)):
             return BasicSweeper.split_arguments(overrides, max_batch_size)  # each point needs a config of its own
         portions = _portions(jobs)
         rounds: list[list[int | None]] = [[None]]
         if isinstance(shards, int) and shards > 1:
             rounds = [list(range(shards)), *rounds]  # the last merges them
         alone = len({tuple(filter(SCORING.match, shared)) for shared, _ in portions}) == len(portions)
-        batches = ([_job(*portion, shard, shards, alone) for portion in portions for shard in turn] for turn in rounds)
+        job = partial(_job, shards=shards, alone=alone)
+        batches = ([job(*portion, shard=shard) for portion in portions for shard in turn] for turn in rounds)
         return [chunk for batch in batches for chunk in self.split_overrides_to_chunks(batch, max_batch_size)]
 
 
@@ -45,8 +48,6 @@ def _portions(jobs: list[Job]) -> list[tuple[Job, list[dict[str, Any]]]]:
     return [(list(shared), own[first : first + MOST_POINTS]) for shared, own, first in starts]
 
 
-def _job(shared: Job, points: list[dict[str, Any]], shard: int | None, shards: object, alone: bool) -> Job:
-    portion = QuotedString(
-        json.dumps({"points": points, "shard": shard, "shards": shards, "alone": alone}), Quote.single
-    ).with_quotes()
+def _job(shared: Job, points: list[dict[str, Any]], **facts: object) -> Job:
+    portion = QuotedString(json.dumps({"points": points, **facts}), Quote.single).with_quotes()
     return [*shared, f"+portion={portion}", f"hydra.sweep.subdir={points[0]['number']}"]

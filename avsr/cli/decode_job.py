@@ -74,19 +74,16 @@ def run(settings: DecodeSettings) -> float | None:
     report_gaps(utterances * len(points), list(chain.from_iterable(decoded.transcripts)), recognizer.card.bandwidth)
     heard = CLEAN if snr is None else snr, noise.origin if noise else None
     trial = corpus and Trial(corpus, settings.split, *heard, recognizer.card, settings.grammar)
-    for (fusion, out, weights), transcripts in zip(points, decoded.transcripts, strict=True):
-        result = trial.result(fusion.mode or "best", transcripts) if trial else None
-        failures = sum(transcript.error is not None for transcript in transcripts)
-        if out:
-            _write(out, transcripts, result)
-            write_formats(out, settings.format, utterances, transcripts)
-        if out and job_folder:
-            overrides = *(part for part in HydraConfig.get().overrides.task if "+portion=" not in part), *weights
-            job = Job(overrides=overrides, result=result, contrast=median(decoded.contrasts or [0]), failures=failures)
-            write_whole(out / JOB_FILE, job.model_dump_json(indent=2))
+    for point, transcripts in zip(points, decoded.transcripts, strict=True):
+        result = trial.result(point.fusion.mode or "best", transcripts) if trial else None
+        if point.out:
+            _write(point.out, transcripts, result)
+            write_formats(point.out, settings.format, utterances, transcripts)
+        if point.out and job_folder:
+            write_whole(point.out / JOB_FILE, _job(point, transcripts, result, decoded).model_dump_json(indent=2))
         else:
             _print(settings, utterances, transcripts, result)
-            if failures:
+            if any(transcript.error for transcript in transcripts):
                 sys.exit(1)
     return result.wer if result else None
 
@@ -110,6 +107,16 @@ def _points(settings: DecodeSettings, out: Path | None) -> list[_Point]:
         )
         for point in settings.portion.points
     ]
+
+
+def _job(point: _Point, transcripts: Sequence[Transcript], result: Result | None, decoded: Decoded) -> Job:
+    shared = (override for override in HydraConfig.get().overrides.task if not override.startswith("+portion="))
+    return Job(
+        overrides=(*shared, *point.weights),
+        result=result,
+        contrast=median(decoded.contrasts or [0]),
+        failures=sum(transcript.error is not None for transcript in transcripts),
+    )
 
 
 def _decode(
