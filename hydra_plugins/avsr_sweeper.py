@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 
 WEIGHT = re.compile(r"fusion\.(lambda_a|lambda_v|lm_weight|word_penalty)=(-?[\d.]+(?:e[-+]?\d+)?)")
 SCORING = re.compile(r"(noise|corpus|split|input|model)\b")  # jobs that differ in these can share no scores
+FOLLOWER = re.compile(r"\$\\?\{(fusion)?\.")  # an interpolation that may need a swept weight
 MOST_POINTS = 128  # in a job, which holds all their words in memory
 Job = list[str]
 
@@ -26,7 +27,7 @@ class PortionSweeper(BasicSweeper):
         assert self.config
         (jobs,), shards = BasicSweeper.split_arguments(overrides, None), self.config.shards
         folders: Any = OmegaConf.to_container(self.config.hydra.sweep)
-        if folders["subdir"] != "${hydra.job.num}" or any("${fusion" in part for part in chain(*jobs)):
+        if folders["subdir"] != "${hydra.job.num}" or any(map(FOLLOWER.search, chain(*jobs))):
             return BasicSweeper.split_arguments(overrides, max_batch_size)  # each point needs a config of its own
         portions = _portions(jobs)
         rounds: list[list[int | None]] = [[None]]

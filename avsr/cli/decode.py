@@ -6,4 +6,8 @@ lazy from avsr.cli.decode_job import run
 
 
 def main() -> None:
-    launch("decode", DecodeSettings, lambda settings: run(settings))  # so that --help does not import it
+    launch("decode", DecodeSettings, _run)
+
+
+def _run(settings: DecodeSettings) -> float | None:
+    return run(settings)  # not named in `main`, so that --help does not import it
