@@ -6,35 +6,52 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import batched
 from threading import Thread
 from typing import Any
 
 import torch
 
-ITEMS_PER_CORE = 16  # between pauses, in which the caller has the cores
-WORTH_FORKING = 100  # items
+from avsr.progress import hush, progress
+
+WORTH_FORKING = 64  # files
+LARGEST_SHARE = 10  # files
+SHARES_PER_CORE = 8  # between pauses
 _inherited: list[Callable[[Any], Any]] = []
 
 
-def on_all_cores[Item, Outcome](work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
-    """In order, an item to a core: small networks and short files run faster so than spread over all cores.
-
-    Python's lock holds threads to two or three cores' worth, so many items go to forked processes, where that is safe.
-    """
-    cores = torch.get_num_threads()
-    pool: Executor = ThreadPoolExecutor(cores, initializer=_use_one_core)
+def forks_for(files: int) -> bool:
+    """Python's lock holds threads to two or three cores' worth, so many files go to processes, where that is safe."""
     may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    if may_fork and cores > 1 and len(items) >= WORTH_FORKING:
-        yield work(items[0])  # so that what it imports and loads is inherited
-        pool = ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _inherit, (work,))
-        items, work = items[1:], _inherited_work
-    with pool:
-        for first in range(0, len(items), group := ITEMS_PER_CORE * cores):
-            try:
-                outcomes = list(pool.map(work, items[first : first + group], chunksize=4))
-            finally:
-                torch.set_num_threads(cores)  # the workers also changed the default for new threads
-            yield from outcomes
+    return may_fork and torch.get_num_threads() > 1 and files >= WORTH_FORKING
+
+
+def on_all_cores[File, Outcome](
+    work: Callable[[Sequence[File]], list[Outcome]], files: Sequence[File], description: str, pauses: bool
+) -> Iterator[Outcome]:
+    """The outcomes in order, from a few files to a core, which is faster than all cores on each file.
+
+    pauses: whether the caller wants the cores while it has outcomes, and only a few are to be held.
+    """
+    cores, forks = torch.get_num_threads(), forks_for(len(files))
+    pool: Executor = ThreadPoolExecutor(cores, initializer=_use_one_core)
+    with progress(None, description, total=len(files), unit="file") as bar:
+        if forks:
+            yield from work(files[:1])  # so that what it imports and loads is inherited
+            bar.update()
+            pool = ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _inherit, (work,))
+            files, work = files[1:], _inherited_work
+        shares = _shares(files, LARGEST_SHARE if forks else 1, cores)
+        with pool:
+            for group in batched(shares, SHARES_PER_CORE * cores if pauses else len(files) + 1, strict=False):
+                outcomes = []
+                try:
+                    for share, own in zip(group, pool.map(work, group), strict=True):
+                        outcomes += own
+                        bar.update(len(share))
+                finally:
+                    torch.set_num_threads(cores)  # the workers also changed the default for new threads
+                yield from outcomes
 
 
 def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
@@ -46,6 +63,15 @@ def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
+def _shares[File](files: Sequence[File], largest: int, cores: int) -> Iterator[Sequence[File]]:
+    """They shrink towards the end, so that the cores finish together."""
+    first = 0
+    while first < len(files):
+        size = min(largest, (len(files) - first) // (2 * cores) + 1)
+        yield files[first : first + size]
+        first += size
+
+
 def _use_one_core() -> None:
     torch.get_num_threads()  # or torch's first use in this thread would undo the next line
     torch.set_num_threads(1)
@@ -54,6 +80,7 @@ def _use_one_core() -> None:
 def _inherit(work: Callable[[Any], Any]) -> None:
     _inherited.append(work)
     _use_one_core()
+    hush()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # at once, and with no traceback
     Thread(target=_end_with_parent, daemon=True).start()
 

@@ -136,9 +136,9 @@ def batched(recordings: Iterable[Recording], most_frames: int) -> Iterator[list[
 
 
 def _read_all[Outcome](
-    read: Callable[[Utterance], Outcome], files: Sequence[Utterance], description: str
-) -> Iterable[Outcome]:
-    return progress(on_all_cores(read, files), description, total=len(files), unit="file")
+    read: Callable[[Utterance], Outcome], files: Sequence[Utterance], title: str
+) -> Iterator[Outcome]:
+    return on_all_cores(lambda share: list(map(read, share)), files, title, pauses=True)
 
 
 def streams_of(utterance: Utterance, max_seconds: float) -> Streams:

@@ -1,10 +1,10 @@
 """Files in, words out."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, product
+from itertools import chain, islice, product
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -23,7 +23,7 @@ from avsr.model.storage import Card, load_model
 from avsr.model.system import Model
 from avsr.model.vocabulary import revised_decoder
 from avsr.model.words import FoundWords
-from avsr.parallel import one_ahead
+from avsr.parallel import forks_for, on_all_cores, one_ahead
 from avsr.pauses import spoken_pieces
 from avsr.planner import Planner, searches
 from avsr.reader import BATCH_FRAMES, Reader
@@ -95,9 +95,9 @@ class Recognizer:
         keep_going: for a file that cannot be decoded, return a transcript with an `error` instead of raising it.
         """
         fusion = _as_fusion(fusion)
-        batches = self.score(_as_utterances(files), self.modes_for(fusion), mouth_only)
-        pieces = (piece for scores in batches for piece in self.decode(scores, fusion, nbest))
-        return _checked(joined(pieces, nbest), keep_going)
+        score = partial(self.score, modes=self.modes_for(fusion), mouth_only=mouth_only)
+        batches = self.apply(score, partial(self.decode, fusion=fusion, nbest=nbest), _as_utterances(files))
+        return _checked(joined(chain.from_iterable(batches), nbest), keep_going)
 
     def align(
         self,
@@ -191,6 +191,17 @@ class Recognizer:
         score = partial(self.model.score, modes=modes)
         return one_ahead(map(score, one_ahead(batches))) if self.model.device.type == "cuda" else map(score, batches)
 
+    def apply[Found](
+        self,
+        score: Callable[[Sequence[Utterance]], Iterator[Scores]],
+        decode: Callable[[Scores], Found],
+        utterances: Sequence[Utterance],
+    ) -> Iterator[Found]:
+        """Both halves, batch by batch. On a CPU, each core takes files of its own all the way."""
+        if self.model.device.type == "cpu" and forks_for(len(utterances)):
+            return on_all_cores(lambda share: list(map(decode, score(share))), utterances, "Decoding", pauses=False)
+        return map(decode, score(utterances))
+
     def decode(self, scores: Scores, fusion: Fusion, nbest: int = 0) -> list[Transcript]:
         """The cheap half: choose each piece's weights, and search."""
         return self.sweep(scores, [fusion], nbest)[0]
@@ -198,7 +209,10 @@ class Recognizer:
     def sweep(
         self, scores: Scores, fusions: Sequence[Fusion], nbest: int = 0, confident: bool = True
     ) -> list[list[Transcript]]:
-        """As `decode` with each fusion, but the weights are a batch axis of the search."""
+        """As `decode` with each fusion, but the weights are a batch axis of the search.
+
+        confident: whether to work out the words' confidences, which cost as much as the search.
+        """
         plans = [self._plans(scores, fusion) for fusion in fusions]
         for (mode, long, places), turns, points in searches(scores.recordings, plans):
             decoder = self.model.decoder.repeating() if long else self.model.decoder

@@ -1,7 +1,7 @@
 """One way to time everything."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -18,12 +18,19 @@ class Timing(NamedTuple):
 
 def timed[Outcome](work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:
     """Also returns the last outcome."""
-    seconds = []
+    return in_turns([work], repeats)[0]
+
+
+def in_turns[Outcome](works: Sequence[Callable[[], Outcome]], repeats: int = REPEATS) -> list[tuple[Timing, Outcome]]:
+    """As `timed` for each. They take turns, so that a change in the machine's load falls on all."""
+    seconds: list[list[float]] = [[] for _ in works]
     for _ in range(repeats):
-        start = time.perf_counter()
-        outcome = work()
-        seconds.append(time.perf_counter() - start)
-    return Timing(median(seconds), (max(seconds) - min(seconds)) / 2), outcome
+        outcomes = []
+        for work, own in zip(works, seconds, strict=True):
+            start = time.perf_counter()
+            outcomes.append(work())
+            own.append(time.perf_counter() - start)
+    return list(zip((Timing(median(own), (max(own) - min(own)) / 2) for own in seconds), outcomes, strict=True))
 
 
 def speeds(peer: Timing, own: Timing) -> list[str]:

@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from statistics import median
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hydra.core.hydra_config import HydraConfig
 
+from avsr.audio.noise import Noise
 from avsr.cli.formats import ctm, hypotheses, json_lines, nbest_lines
 from avsr.cli.handover import Decoded, scored_once
 from avsr.cli.options import checked, sweep_job_folder
@@ -62,11 +63,7 @@ def run(settings: DecodeSettings) -> float | None:
     if portion and settings.merges:
         decoded = Decoded.merged(portion)
     else:
-        modes = recognizer.modes_for(points[0].fusion)
-        batches = recognizer.score(settings.own(utterances), modes, settings.shows_only_mouths, (noise, snr))
-        if job_folder:
-            batches = scored_once(batches, settings, modes, recognizer.model.device)
-        decoded = _decode(recognizer, batches, [point.fusion for point in points], settings)
+        decoded = _decode(recognizer, settings.own(utterances), [point.fusion for point in points], noise, settings)
     if portion and portion.shard is not None:
         decoded.save(portion)
         return None
@@ -120,17 +117,30 @@ def _job(point: _Point, transcripts: Sequence[Transcript], result: Result | None
 
 
 def _decode(
-    recognizer: Recognizer, batches: Iterator[Scores], fusions: Sequence[Fusion], settings: DecodeSettings
+    recognizer: Recognizer,
+    utterances: Sequence[Utterance],
+    fusions: Sequence[Fusion],
+    noise: Noise | None,
+    settings: DecodeSettings,
 ) -> Decoded:
-    pieces: list[list[Transcript]] = [[] for _ in fusions]
-    contrasts: list[float] = []
-    confident = len(fusions) == 1 or "jsonl" in settings.format  # confidences cost as much as the search
-    for scores in batches:
-        for own, found in zip(pieces, recognizer.sweep(scores, fusions, settings.nbest, confident), strict=True):
-            own += found
-        contrasts += [recording.contrast for recording in scores.recordings if recording.heard]
-    transcripts = [list(joined(own, settings.nbest)) for own in pieces]
-    return Decoded.model_construct(transcripts=transcripts, contrasts=contrasts)
+    modes, confident = recognizer.modes_for(fusions[0]), len(fusions) == 1 or "jsonl" in settings.format
+    score = partial(
+        recognizer.score, modes=modes, mouth_only=settings.shows_only_mouths, noise=(noise, settings.noise.snr)
+    )
+
+    def decode(scores: Scores) -> tuple[list[list[Transcript]], list[float]]:
+        contrasts = [recording.contrast for recording in scores.recordings if recording.heard]
+        return recognizer.sweep(scores, fusions, settings.nbest, confident), contrasts
+
+    if sweep_job_folder() and not (settings.portion and settings.portion.alone):
+        batches = list(map(decode, scored_once(score(utterances), settings, modes, recognizer.model.device)))
+    else:
+        batches = list(recognizer.apply(score, decode, utterances))
+    pieces = (chain.from_iterable(found[turn] for found, _ in batches) for turn in range(len(fusions)))
+    return Decoded.model_construct(
+        transcripts=[list(joined(own, settings.nbest)) for own in pieces],
+        contrasts=[contrast for _, contrasts in batches for contrast in contrasts],
+    )
 
 
 def _check(settings: DecodeSettings, sweeping: bool) -> None:

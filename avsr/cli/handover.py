@@ -47,8 +47,6 @@ def scored_once(
     folder = _folder() / hashlib.sha256(str(facts).encode()).hexdigest()
     if folder.exists():
         yield from (Scores.load(file, device) for file in sorted(folder.glob("*.safetensors")))
-    elif settings.portion and settings.portion.alone:
-        yield from batches
     else:
         draft = temporary_twin(folder)
         for number, scores in enumerate(batches):

@@ -1,5 +1,7 @@
 """Exact Viterbi in Numba, an utterance to a thread. `exact_cuda.py` is its twin."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numba
 import numpy as np
 import torch
@@ -14,20 +16,24 @@ def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
     entries = graph.entries
     # Unsigned indices spare Numba its test for negative ones.
     emission, first_arc, source = (x.numpy().view(np.uint32) for x in (graph.emission, entries.first, entries.source))
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(threads)  # Numba shares torch's OpenMP, and on starting gives it every core
-    with numba.parallel_chunksize(1):  # utterances differ in length
-        _search(
-            *(graph.first_node.numpy(), graph.nulls_from.numpy(), emission, graph.final.numpy()),
-            *(first_arc, source, entries.weight.numpy(), entries.word.numpy()),
-            *(scores.numpy(), paths.first_frame.numpy()),
-            *(paths.score.numpy(), paths.node.numpy(), paths.word.numpy()),
-        )
+    arrays = (
+        *(graph.first_node.numpy(), graph.nulls_from.numpy(), emission, graph.final.numpy()),
+        *(first_arc, source, entries.weight.numpy(), entries.word.numpy()),
+        *(scores.numpy(), paths.first_frame.numpy()),
+        *(paths.score.numpy(), paths.node.numpy(), paths.word.numpy()),
+    )
+    # Numba's own threads would end a forked process.
+    threads = min(torch.get_num_threads(), len(paths.score))
+    with ThreadPoolExecutor(threads) as pool:
+        others = pool.map(lambda first: _search(first, threads, *arrays), range(1, threads))
+        _search(0, threads, *arrays)
+        list(others)
 
 
-@numba.njit(parallel=True, cache=True)
+@numba.njit(cache=True, nogil=True)
 def _search(
+    first: int,
+    step: int,
     first_node: np.ndarray,
     nulls_from: np.ndarray,
     emission: np.ndarray,
@@ -42,8 +48,8 @@ def _search(
     path_node: np.ndarray,
     path_word: np.ndarray,
 ) -> None:
-    for utterance in numba.prange(len(path_score)):
-        graph = np.int64(utterance) if len(first_node) > 2 else 0
+    for utterance in range(first, len(path_score), step):
+        graph = utterance if len(first_node) > 2 else 0
         low, high, nulls = first_node[graph], first_node[graph + 1], nulls_from[graph]
         begin, end = first_frame[utterance], first_frame[utterance + 1]
         trellis = _forward(emission[low:high], nulls, first_arc[low : high + 1], source, weight, scores[begin:end])

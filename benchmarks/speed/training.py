@@ -24,7 +24,7 @@ def triphones(setting: Setting) -> Iterator[Row]:
 def _compare(setting: Setting, task: Task, repeats: int) -> Row:
     """Kaldi's tree comes out smaller than it is allowed, so ours has more Gaussians a state than the quotient."""
     peer = setting.peer(task, repeats)
-    sizes = f"hmm.tied_states={task.leaves}", f"hmm.components={task.gaussians // task.leaves + 1}"
+    sizes = f"hmm.tied_states={task.leaves}", f"hmm.components={task.gaussians // task.leaves + 1 + (task is GRID)}"
     with initialize_config_dir(str(CONFIGS), version_base="1.3"):
         config = compose("train", [*task.options, "experiment=tbm_paper", *sizes, f"out={setting.work}"])
     settings = parse_settings(config, TrainSettings)
