@@ -160,6 +160,18 @@ def test_a_beam_prunes_the_same_under_larger_weights(seed, every_graph_is_large)
     assert torch.equal(narrow.node, louder.node) and not torch.equal(narrow.node, exact.node)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_utterances_in_lanes_get_the_paths_that_each_gets_alone(seed):
+    chance, ties = random.Random(seed), seed % 2 == 0
+    graph, lengths = graph_of(*random_parts(chance, 40, 200, ties)), [chance.randint(1, 30) for _ in range(67)]
+    scores = random_scores(seed, sum(lengths), ties)
+    together = best_paths(graph, scores, torch.tensor(lengths))
+    alone = [best_paths(graph, own, torch.tensor([len(own)])) for own in scores.split(lengths)]
+    assert together.ended.any()
+    for name in ("score", "node", "word"):
+        assert torch.equal(getattr(together, name), torch.cat([getattr(paths, name) for paths in alone])), name
+
+
 def test_null_nodes_in_a_cycle_are_refused():
     with pytest.raises(ValueError, match="cycle"):
         graph_of([NULL] * 3, [(0, 1, 0.0, 0), (1, 2, 0.0, 0), (2, 1, 0.0, 0)], {})

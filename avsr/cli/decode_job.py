@@ -23,6 +23,7 @@ from avsr.errors import AvsrError, some_of
 from avsr.evaluation import Trial, choose_noise
 from avsr.files import write_or_remove, write_whole
 from avsr.model.scores import Scores
+from avsr.parallel import forks_for, on_all_cores
 from avsr.recognizer import Recognizer
 from avsr.report import PAGE_FILE, Result, result_summary
 from avsr.report.page import write_page
@@ -71,7 +72,9 @@ def run(settings: DecodeSettings) -> float | None:
     report_gaps(utterances * len(points), list(chain.from_iterable(decoded.transcripts)), recognizer.card.bandwidth)
     heard = CLEAN if snr is None else snr, noise.origin if noise else None
     trial = corpus and Trial(corpus, settings.split, *heard, recognizer.card, settings.grammar)
-    for point, transcripts in zip(points, decoded.transcripts, strict=True):
+
+    def deliver(turn: int) -> float | None:
+        point, transcripts = points[turn], decoded.transcripts[turn]
         result = trial.result(point.fusion.mode or "best", transcripts) if trial else None
         if point.out:
             _write(point.out, transcripts, result)
@@ -82,7 +85,11 @@ def run(settings: DecodeSettings) -> float | None:
             _print(settings, utterances, transcripts, result)
             if any(transcript.error for transcript in transcripts):
                 sys.exit(1)
-    return result.wer if result else None
+        return result.wer if result else None
+
+    if not forks_for(len(points)):
+        return list(map(deliver, range(len(points))))[-1]
+    return list(on_all_cores(lambda turns: list(map(deliver, turns)), range(len(points)), "Writing", pauses=False))[-1]
 
 
 class _Point(NamedTuple):

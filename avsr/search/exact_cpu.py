@@ -1,4 +1,4 @@
-"""Exact Viterbi in Numba, an utterance to a thread. `exact_cuda.py` is its twin."""
+"""Exact Viterbi in Numba, with utterances that share a graph in the lanes of a vector. `exact_cuda.py` is its twin."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,11 +9,20 @@ from torch import Tensor
 
 from avsr.arcs import NO_WORD
 from avsr.search.graph import START, Graph
+from avsr.search.lanes import offer
 from avsr.search.paths import Paths
+
+LANES = 8
+MAX_CELLS = 2**23  # of a trellis, for it to be kept in all lanes at once
+Lanes = tuple[int, ...]  # their numbers; a tuple's length is known to the compiler
 
 
 def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
-    entries = graph.entries
+    entries, lengths, threads = graph.entries, paths.first_frame.diff(), torch.get_num_threads()
+    alike = graph.count == 1 and len(lengths) > 2 * threads and len(graph.final) * int(lengths.max()) <= MAX_CELLS
+    lanes = tuple(range(LANES if alike else 1))
+    longest_first = lengths.argsort(descending=True, stable=True).numpy()
+    groups = np.pad(longest_first, (0, -len(lengths) % len(lanes)), "edge").reshape(-1, len(lanes))
     # Unsigned indices spare Numba its test for negative ones.
     emission, first_arc, source = (x.numpy().view(np.uint32) for x in (graph.emission, entries.first, entries.source))
     arrays = (
@@ -22,18 +31,17 @@ def search(graph: Graph, scores: Tensor, paths: Paths) -> None:
         *(scores.numpy(), paths.first_frame.numpy()),
         *(paths.score.numpy(), paths.node.numpy(), paths.word.numpy()),
     )
-    # Numba's own threads would end a forked process.
-    threads = min(torch.get_num_threads(), len(paths.score))
-    with ThreadPoolExecutor(threads) as pool:
-        others = pool.map(lambda first: _search(first, threads, *arrays), range(1, threads))
-        _search(0, threads, *arrays)
+    shares = [groups[first::threads].copy() for first in range(min(threads, len(groups)))]
+    with ThreadPoolExecutor(threads) as pool:  # Numba's own threads would end a forked process
+        others = pool.map(lambda share: _search(share, lanes, *arrays), shares[1:])
+        _search(shares[0], lanes, *arrays)
         list(others)
 
 
 @numba.njit(cache=True, nogil=True)
 def _search(
-    first: int,
-    step: int,
+    groups: np.ndarray,
+    lanes: Lanes,
     first_node: np.ndarray,
     nulls_from: np.ndarray,
     emission: np.ndarray,
@@ -48,52 +56,62 @@ def _search(
     path_node: np.ndarray,
     path_word: np.ndarray,
 ) -> None:
-    for utterance in range(first, len(path_score), step):
-        graph = utterance if len(first_node) > 2 else 0
+    """groups: [groups, lanes] utterances, each group's longest first."""
+    for group in groups:
+        graph = group[0] if len(first_node) > 2 else 0
         low, high, nulls = first_node[graph], first_node[graph + 1], nulls_from[graph]
-        begin, end = first_frame[utterance], first_frame[utterance + 1]
-        trellis = _forward(emission[low:high], nulls, first_arc[low : high + 1], source, weight, scores[begin:end])
+        begins, ends = first_frame[group], first_frame[group + 1]
+        # Finding the one path's arcs again is cheaper than keeping all backpointers.
+        trellis = np.empty((ends[0] - begins[0] + 1, high - low, len(lanes)), np.float32)
+        heard = np.zeros((scores.shape[1] + 1, len(lanes)), np.float32)
+        _forward(
+            trellis, heard, lanes, emission[low:high], nulls, first_arc[low:], source, weight, scores, begins, ends
+        )
 
-        node, path_score[utterance] = _best_ending(trellis[-1], final[low:high])
-        frame, first_word = end, end
-        while node != START and path_score[utterance] > -np.inf:
-            if node < nulls:
-                frame -= 1
-                path_node[frame] = low + node
-            arc = _best_arc(trellis[frame - begin], first_arc[low + node], first_arc[low + node + 1], source, weight)
-            if word[arc] != NO_WORD and first_word > begin:
-                first_word -= 1
-                path_word[first_word] = word[arc]
-            node = np.int64(source[arc])
+        for lane, utterance in enumerate(group):
+            own, begin, end = trellis[:, :, lane], begins[lane], ends[lane]
+            node, path_score[utterance] = _best_ending(own[end - begin], final[low:high])
+            frame, first_word = end, end
+            while node != START and path_score[utterance] > -np.inf:
+                if node < nulls:
+                    frame -= 1
+                    path_node[frame] = low + node
+                arc = _best_arc(own[frame - begin], first_arc[low + node], first_arc[low + node + 1], source, weight)
+                if word[arc] != NO_WORD and first_word > begin:
+                    first_word -= 1
+                    path_word[first_word] = word[arc]
+                node = np.int64(source[arc])
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, _nrt=False)  # counting references to the rows would cost as much as the search
 def _forward(
-    emission: np.ndarray, nulls: int, first_arc: np.ndarray, source: np.ndarray, weight: np.ndarray, scores: np.ndarray
-) -> np.ndarray:
-    """[frames + 1, nodes] best scores. Finding the one path's arcs again is cheaper than keeping all backpointers."""
-    trellis = np.empty((len(scores) + 1, len(emission)), np.float32)
-    trellis[0] = -np.inf
-    trellis[0, START] = 0
+    trellis: np.ndarray,
+    heard: np.ndarray,
+    lanes: Lanes,
+    emission: np.ndarray,
+    nulls: int,
+    first_arc: np.ndarray,
+    source: np.ndarray,
+    weight: np.ndarray,
+    scores: np.ndarray,
+    begins: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Fill `trellis` [frames + 1, nodes, lanes] with best scores. heard: [columns + 1, lanes] zeros, to work in."""
     for frame in range(len(trellis)):
-        after = trellis[frame]
-        if frame:
-            before, heard = trellis[frame - 1], scores[frame - 1]
-            for node in range(np.uint64(nulls)):
-                after[node] = _best_entry(before, node, first_arc, source, weight) + heard[emission[node]]
-        for node in range(np.uint64(nulls), np.uint64(len(emission))):
-            after[node] = _best_entry(after, node, first_arc, source, weight)
-    return trellis
-
-
-@numba.njit(cache=True, inline="always")
-def _best_entry(
-    row: np.ndarray, node: np.uint64, first_arc: np.ndarray, source: np.ndarray, weight: np.ndarray
-) -> np.float32:
-    best = np.float32(-np.inf)
-    for arc in range(first_arc[node], first_arc[node + np.uint64(1)]):
-        best = max(best, row[source[arc]] + weight[arc])
-    return best
+        after, before = trellis[frame], trellis[frame - 1]
+        after[:] = -np.inf
+        if not frame:
+            after[START] = 0
+        for lane in range(len(lanes)):
+            row = scores[max(0, min(begins[lane] + frame, ends[lane]) - 1)]
+            for column in range(np.uint64(len(row))):
+                heard[column, lane] = row[column]
+        for node in range(np.uint64(0 if frame else nulls), np.uint64(len(emission))):
+            # A null node is entered within the frame, and scores nothing.
+            known, column = (before, np.uint64(emission[node])) if node < nulls else (after, np.uint64(len(heard) - 1))
+            for arc in range(first_arc[node], first_arc[node + np.uint64(1)]):
+                offer(after, node, known, source[arc], weight[arc], heard, column, lanes)
 
 
 @numba.njit(cache=True)
@@ -102,7 +120,7 @@ def _best_ending(last: np.ndarray, final: np.ndarray) -> tuple[np.int64, np.floa
     return totals.argmax(), totals.max()
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, inline="always")
 def _best_arc(before: np.ndarray, first: int, last: int, source: np.ndarray, weight: np.ndarray) -> int:
     best = first
     for arc in range(first, last):
