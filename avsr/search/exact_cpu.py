@@ -105,8 +105,8 @@ def _forward(
             after[START] = 0
         for lane in range(len(lanes)):
             row = scores[max(0, min(begins[lane] + frame, ends[lane]) - 1)]
-            for column in range(np.uint64(len(row))):
-                heard[column, lane] = row[column]
+            for state in range(np.uint64(len(row))):
+                heard[state, lane] = row[state]
         for node in range(np.uint64(0 if frame else nulls), np.uint64(len(emission))):
             # A null node is entered within the frame, and scores nothing.
             known, column = (before, np.uint64(emission[node])) if node < nulls else (after, np.uint64(len(heard) - 1))
