@@ -2,7 +2,7 @@ PYTHON ?= python3
 KALDI ?= runs/kaldi
 BIN := .venv/bin
 
-.PHONY: install demo test robustness packaging bench bench-gpu
+.PHONY: install demo test lint pytest robustness packaging bench bench-gpu
 
 install: .venv/installed
 
@@ -25,11 +25,15 @@ build/kenlm/built:
 	$(BIN)/pip install build/kenlm/kenlm-*.whl
 	touch $@
 
-test: install .venv/kenlm
+test: lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+pytest: install .venv/kenlm
 	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 robustness: install

@@ -91,7 +91,9 @@ def test_a_long_recording_scores_as_its_clips_do_with_times_from_its_start(recog
     starts = [3 * place + word.start for place, part in enumerate(parts) for word in part.timed_words]
     assert [word.start for word in transcript.timed_words] == pytest.approx(starts, abs=0.15)
     seen = errors(order, recognizer.transcribe([utterance.path for utterance in order], "video"))
-    assert errors([said], recognizer.transcribe(whole, "video")) <= seen + 6  # the words of one false sentence
+    (read,) = recognizer.transcribe(whole, "video")
+    assert len(read.words) == len(said.words)  # no sentence is made up or lost
+    assert errors([said], [read]) <= seen + 2 * 6  # one sentence may be misread, and each is there twice
 
 
 def test_mpg_files_joined_byte_for_byte_play_one_after_another(recognizer, data, tmp_path):

@@ -27,10 +27,13 @@ def test_a_recording_past_the_limit_of_an_utterance_is_decoded_in_pieces(demo, r
     rounds = 320 * 16000 // sum(map(len, sounds)) + 1
     path = write_wav(tmp_path / "long.wav", np.concatenate(sounds * rounds))
     said = " ".join([demo.texts[clip] for clip in demo.clips[:120:4]] * rounds).split()
-    (transcript,) = recognizer.transcribe(path, nbest=3)
+    (transcript,) = recognizer.transcribe(path)
     assert count_edits([said], [transcript.words])[0, 1:].sum() < 0.03 * len(said)
     times = [time for word in transcript.timed_words for time in (word.start, word.end)]
     assert times == sorted(times) and times[-1] == pytest.approx(rounds * sum(map(len, sounds)) / 16000, abs=1)
+    (transcript,) = recognizer.transcribe(
+        write_wav(tmp_path / "two pieces.wav", np.concatenate(sounds)[: 30 * 16000]), nbest=3
+    )
     assert len({rival.text for rival in transcript.nbest}) == 3 and transcript.nbest[0].text == transcript.text
     with pytest.raises(AvsrError, match="longer than the limit of 300 seconds"):
         recognizer.align(path, "one")

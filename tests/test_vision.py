@@ -10,7 +10,7 @@ from scipy.interpolate import make_smoothing_spline
 from sklearn.decomposition import PCA
 
 from avsr.media import read_frames
-from avsr.vision import tracking
+from avsr.vision import cache, tracking
 from avsr.vision.features import MouthFeatures
 from avsr.vision.kalman import smooth_track
 from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Mouths
@@ -64,7 +64,7 @@ def test_features_are_interpolated_by_time_and_unseen_frames_are_marked():
 
 def test_mouths_are_cached_by_content_and_settings(tmp_path, monkeypatch):
     cuts, cut = [], tracking.cut_mouths
-    monkeypatch.setattr(tracking, "cut_mouths", lambda *arguments: cuts.append(arguments) or cut(*arguments))
+    monkeypatch.setattr(cache, "cut_mouths", lambda *arguments: cuts.append(arguments) or cut(*arguments))
 
     def grey_of(path, mouth_only=True):
         return read_mouths(path, THUMBNAIL, mouth_only, tmp_path / "cache").images.float().mean().item()
