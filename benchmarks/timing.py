@@ -13,7 +13,9 @@ class Timing(NamedTuple):
     spread: float  # half of the range
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3g}" + f" ± {self.spread / self.seconds:.0%}" * bool(self.spread)
+        return (
+            f"{self.seconds:,.0f}" if self.seconds >= 100 else f"{self.seconds:.3g}"
+        ) + f" ± {self.spread / self.seconds:.0%}" * bool(self.spread)
 
 
 def timed[Outcome](work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:
