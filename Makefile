@@ -14,7 +14,7 @@ install: .venv/installed
 demo: install
 	$(BIN)/python train.py corpus=synthetic trainer.max_epochs=8 learning.fusion_epochs=2 out=runs/demo overwrite=true
 
-# The tests' peer for ARPA files. Its release holds C++ from an old Cython, which no Python after 3.12 compiles.
+# The tests' peer for ARPA files. Its release holds C++ from an old Cython, which does not compile for Python 3.14 or 3.15.
 build/kenlm/built:
 	$(PYTHON) -m venv --clear $(@D)
 	cd $(@D) && bin/pip install cython && bin/pip download --no-deps kenlm==0.3.0 && tar xzf kenlm-*.tar.gz

@@ -13,9 +13,8 @@ class Timing(NamedTuple):
     spread: float  # half of the range
 
     def __str__(self) -> str:
-        return (
-            f"{self.seconds:,.0f}" if self.seconds >= 100 else f"{self.seconds:.3g}"
-        ) + f" ± {self.spread / self.seconds:.0%}" * bool(self.spread)
+        seconds = f"{self.seconds:,.0f}" if self.seconds >= 100 else f"{self.seconds:.3g}"
+        return f"{seconds} ± {self.spread / self.seconds:.0%}" if self.spread else seconds
 
 
 def timed[Outcome](work: Callable[[], Outcome], repeats: int = REPEATS) -> tuple[Timing, Outcome]:

@@ -30,7 +30,7 @@ def dead_frames(samples: np.ndarray) -> np.ndarray:
 def spectra(samples: np.ndarray) -> np.ndarray:
     """[windows, 161] power in steps of 50 Hz, of windows that do not overlap."""
     windows = samples[: len(samples) // WINDOW * WINDOW].reshape(-1, WINDOW)
-    spectrum = torch.fft.rfft(torch.from_numpy(windows * _TAPER)).numpy()  # several times as fast as NumPy's
+    spectrum = torch.fft.rfft(torch.from_numpy(windows * _TAPER)).numpy()  # about twice as fast as NumPy's
     return spectrum.real**2 + spectrum.imag**2
 
 

@@ -29,7 +29,7 @@ MAX_DAMAGE = 0.1  # of a stream's packets
 # These name other files or URLs, which we should neither open nor cache by the list's content.
 PLAYLISTS = {"concat", "dash", "hls", "imf", "rtp", "rtsp", "sap", "sdp", "vobsub"}
 _GUARDS = {"protocol_whitelist": "file", "format_whitelist": ",".join(av.formats_available - PLAYLISTS)}
-# Looking for DTS hidden in the samples, or reading them in small packets, takes longer than recognition.
+# Looking for DTS hidden in the samples takes longer than recognition, and small packets cost more in Python.
 _QUICK_WAV = {"max_probe_packets": "1", "max_size": "8192"}
 log = logging.getLogger(__name__)
 

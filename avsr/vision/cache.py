@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from avsr.files import cache_folder, digest, write_whole
 from avsr.media import Frame
 from avsr.vision.mouths import Framing, Mouths
-lazy from avsr.vision.tracking import cut_mouths  # MTCNN takes longer to import than torch
+lazy from avsr.vision.tracking import cut_mouths  # cached mouths need no MTCNN
 
 TRACKER_VERSION = 5  # raise with any change to what is cut, so that older entries go unused
 log = logging.getLogger(__name__)
