@@ -7,6 +7,8 @@ import torch
 from filelock import FileLock
 from helpers import run, train_on_half_of_grid
 
+from avsr.training.shelf import Shelf
+
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # before any kernel is defined
 
@@ -47,6 +49,12 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     return torch.device(request.param)
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    with Shelf.within(tmp_path) as shelf:
+        yield shelf
 
 
 class Demo:

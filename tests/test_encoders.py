@@ -13,7 +13,7 @@ from avsr.device import CPU
 from avsr.media import Sound
 from avsr.recording import Recording
 from avsr.spans import Spans
-from avsr.training.examples import Example
+from avsr.training.examples import Aligned
 from avsr.vision.encoder import LipEncoder
 from avsr.vision.mouths import CLOSE_UP, Mouths
 
@@ -75,11 +75,11 @@ def test_local_contrast_follows_noise_that_starts_midway():
     assert (contrast[100], contrast[300]) == pytest.approx((10 * np.log10(0.505 / 0.01), 10 * np.log10(0.505)), abs=1)
 
 
-def test_a_long_example_is_cut_into_pieces_that_keep_their_times():
+def test_a_long_example_is_cut_into_pieces_that_keep_their_times(shelf):
     times = 1 + torch.arange(500, dtype=torch.float64) / 25
     mouths = Mouths(torch.zeros(500, 2, 2), times, (times < 14).float())
     recording = Recording(Utterance("a", Path()), Sound(np.arange(319_900, dtype=np.float32), 1.0), mouths)
-    pieces = list(Example(recording, torch.arange(2000)).pieces())
+    pieces = [piece.load() for piece in Aligned(shelf.store(recording), torch.arange(2000)).pieces()]
     assert torch.cat([states for _, states in pieces]).tolist() == list(range(2000))
     torch.testing.assert_close(torch.cat([piece.times for piece, _ in pieces]), recording.times)
     assert [piece.samples[0] for piece, _ in pieces] == [0, 666 * 160, 1333 * 160]

@@ -80,13 +80,13 @@ def test_decoding_a_matched_model_with_no_grammar_repeats_the_runs_figure(demo, 
     assert result["matched"] and not result["grammar"] and "same speaker" in result["noise"]
 
 
-def test_realigning_the_stacked_features_leaves_the_audio_models_segmentation(demo, words):
+def test_realigning_the_stacked_features_leaves_the_audio_models_segmentation(demo, words, shelf):
     """Or the lips would have a hand in the audio-only models of matched noise."""
     recognizer = Recognizer.load(words[0] / "model")
     model, inventory = recognizer.model, Inventory(recognizer.model.decoder.tree.sizes, contextual=False)
     utterance = Utterance("a", demo.clips[0], tuple(demo.texts[demo.clips[0]].split()))
-    recordings = list(recognizer.reader(["stack"]).batches([utterance], "Reading"))
-    (heard,) = prepare_batches(recordings, model.hear, model.decoder.language, inventory)
+    ((recording,),) = recognizer.reader(["stack"]).batches([utterance], "Reading")
+    (heard,) = prepare_batches([[shelf.store(recording)]], model.hear, model.decoder.language, inventory)
     before, (both,) = heard.alignment.clone(), with_lips(model.lips, [heard])
     both.align(model.stack, inventory.tying(model.decoder.tree))
     assert heard.alignment.equal(before) and not both.alignment.equal(before)
@@ -141,16 +141,16 @@ def test_the_gpd_loss_is_the_sigmoid_of_the_best_rivals_lead_and_has_its_gradien
 
 
 @pytest.mark.parametrize("units", ["words", "phonemes"])
-def test_another_model_gives_the_first_segmentation(demo, words, units):
+def test_another_model_gives_the_first_segmentation(demo, words, shelf, units):
     """With the same units every state is kept, and with others every word's times."""
     pupil, teacher = (
         Recognizer.load(path) for path in (words[0] / "model", words[0] / "model" if units == "words" else demo.model)
     )
     model, clips = pupil.model, demo.clips[:4]
     utterances = [Utterance(clip.stem, clip, tuple(demo.texts[clip].split())) for clip in clips]
-    recordings = list(Reader(None, True, None).batches(utterances, "Reading"))
+    (recordings,) = Reader(None, True, None).batches(utterances, "Reading")
     inventory = Inventory(model.decoder.tree.sizes, contextual=False)
-    (batch,) = prepare_batches(recordings, model.hear, model.decoder.language, inventory)
+    (batch,) = prepare_batches([list(map(shelf.store, recordings))], model.hear, model.decoder.language, inventory)
     segment_by(teacher.model, [batch], model.decoder.language, inventory)
     tying = inventory.tying(model.decoder.tree)
     given = tying[batch.alignment]
@@ -158,7 +158,7 @@ def test_another_model_gives_the_first_segmentation(demo, words, units):
         batch.align(model.audio, tying)
         assert given.equal(tying[batch.alignment])
     aligned = teacher.align(clips, [demo.texts[clip] for clip in clips], "audio")
-    for states, recording, transcript in zip(given.split(batch.lengths.tolist()), recordings[0], aligned, strict=True):
+    for states, recording, transcript in zip(given.split(batch.lengths.tolist()), recordings, aligned, strict=True):
         for word in transcript.timed_words:
             inside = states[(recording.times > word.start + 0.03) & (recording.times < word.end - 0.04)]
             assert {model.decoder.language.phonemes[unit] for unit in model.phoneme_of_state[inside]} == {word.text}

@@ -1,13 +1,10 @@
 """What `fusion=auto` observes of the two streams: how late the video is, and how far to rely on each."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from avsr.evidence import Reliability
 from avsr.hmm.tree import SILENCE
-from avsr.recording import Recording
 from avsr.spans import Spans
 from avsr.vision.reel import Reel
 
@@ -84,9 +81,9 @@ class Arbiter(nn.Module):
         return streams["states"] @ (self.prior[:, None] * self.membership)
 
 
-def known_looks(recordings: Sequence[Recording]) -> Tensor:
-    """Mean mouths that cover the training set: each is the least like those before it."""
-    looks = _standardised(torch.stack([recording.mouths.mean for recording in recordings if recording.mouths]))
+def known_looks(means: Tensor) -> Tensor:
+    """Those of the files' mean mouths [files, pixels] that cover the rest: each is the least like those before it."""
+    looks = _standardised(means)
     chosen, likeness = [0], looks @ looks[0]
     while len(chosen) < min(LOOKS, len(looks)):
         chosen.append(int(likeness.argmin()))

@@ -78,7 +78,8 @@ class WordStage(MixtureStage):
             super().gather(batch)
             return
         states = self.tying[batch.alignment].where(batch.counted, UNALIGNED)  # silence's, then `size` for each word
-        self.statistics.accumulate(batch.features[states == SILENCE], states[states == SILENCE])
+        features = batch.features
+        self.statistics.accumulate(features[states == SILENCE], states[states == SILENCE])
 
         files, place = Spans(batch.lengths, self.device), torch.where(states > SILENCE, (states - 1) % self.size, -1)
         first = ((place == 0) & (states != states.roll(1))).nonzero()[:, 0]
@@ -87,7 +88,7 @@ class WordStage(MixtureStage):
         stretches = Spans(end - start, self.device)
         word, frame = stretches.file, stretches.place
         evenly = states[first][word] + frame * self.size // stretches.lengths[word]
-        self.statistics.accumulate(batch.features[start[word] + frame], evenly)
+        self.statistics.accumulate(features[start[word] + frame], evenly)
 
 
 class TyingStage(Stage):
@@ -134,7 +135,7 @@ def train_tree(batches: Sequence[Batch], inventory: Inventory, settings: HmmSett
         return tree
     components.fill_(MONOPHONE_COMPONENTS)
     MixtureStage("Monophones", settings.monophone_passes, start, tying, components, 1).run(batches)
-    frames = sum(len(batch.features) for batch in batches)
+    frames = sum(len(batch.alignment) for batch in batches)
     tied_states = settings.tied_states or int(np.clip(frames // FRAMES_PER_STATE, *USUAL_STATES))
     stage = TyingStage(inventory, batches[0].features.shape[1], phonemes, tied_states)
     stage.run(batches)

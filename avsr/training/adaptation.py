@@ -15,7 +15,7 @@ from avsr.corpus import Corpus
 from avsr.errors import AvsrError
 from avsr.hmm.adaptation import adapt_means
 from avsr.hmm.mixtures import GaussianMixtures
-from avsr.model.arbiter import AUDIO_SCALE, known_looks
+from avsr.model.arbiter import AUDIO_SCALE
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
 from avsr.model.lips import LipMixtures, LipReader, reel_for
@@ -27,9 +27,20 @@ from avsr.training.acoustic import MixtureStage
 from avsr.training.batch import UNALIGNED, Batch, Inventory, prepare_batches
 from avsr.training.descent import Descent, Trainers
 from avsr.training.encoders import frame_loss
-from avsr.training.examples import Example, Spoiler, aligned_examples, heard_by, list_unaligned, new_chance
+from avsr.training.examples import (
+    Aligned,
+    Example,
+    Spoiler,
+    aligned_examples,
+    heard_by,
+    list_unaligned,
+    looks_of,
+    new_chance,
+    state_counts,
+)
 from avsr.training.fusion import unfrozen
 from avsr.training.preparation import spoken_words
+from avsr.training.shelf import Stored
 from avsr.training.visual import seen_by, with_lips
 from avsr.vision.corruption import jiggle
 from avsr.vision.encoder import LipEncoder
@@ -47,8 +58,8 @@ def adapted_language(model: Model, corpus: Corpus, settings: TrainSettings) -> L
 
 def adapt(
     model: Model,
-    train: Sequence[list[Recording]],
-    dev: Sequence[list[Recording]],
+    train: Sequence[list[Stored]],
+    dev: Sequence[list[Stored]],
     language: Language,
     babble: Babble | None,
     trainers: Trainers,
@@ -82,12 +93,13 @@ def adapt(
         )
     list_unaligned(train, examples, settings.out)
 
-    recordings = [example.recording for example in examples]
-    spoiler, sees = Spoiler(babble, recordings) if babble else None, any(r.mouths for r in recordings)
+    recordings = [example.stored for example in examples]
+    spoiler, sees = Spoiler(babble, recordings) if babble else None, any(r.has_face for r in recordings)
     stage = AdaptationStage(model, examples, sees, settings)
     if stage.hears or stage.lips:
         varied = Varied(examples, spoiler, reframe=isinstance(model.lips and model.lips.features, LipEncoder))
-        trainers.fit(stage, varied, aligned_examples(dev_batches, tying), settings.adaptation.epochs)
+        plain = Varied(aligned_examples(dev_batches, tying), None, reframe=False)
+        trainers.fit(stage, varied, plain, settings.adaptation.epochs)
 
     heard = heard_by(model.hear, batches, spoiler)
     model.audio = adapted(prior, heard)
@@ -96,7 +108,7 @@ def adapt(
     if isinstance(model.lips, LipMixtures) and sees:
         model.lips.mixtures = adapted(model.lips.mixtures, seen_by(model.lips.features, batches))
     if model.arbiter and sees:
-        model.arbiter.looks = torch.cat([model.arbiter.looks, known_looks(recordings).to(model.device)])
+        model.arbiter.looks = torch.cat([model.arbiter.looks, looks_of(recordings).to(model.device)])
     return model
 
 
@@ -114,7 +126,7 @@ class MeanStage(MixtureStage):
 
 @dataclass(frozen=True)
 class Varied(Dataset[Example]):
-    examples: Sequence[Example]
+    examples: Sequence[Aligned]
     spoiler: Spoiler | None
     reframe: bool
 
@@ -122,7 +134,7 @@ class Varied(Dataset[Example]):
         return len(self.examples)
 
     def __getitem__(self, index: int) -> Example:
-        recording, states = self.examples[index]
+        recording, states = self.examples[index].load()
         if self.spoiler:
             recording = self.spoiler.sound(recording, new_chance())
         if self.reframe and recording.mouths:
@@ -138,15 +150,14 @@ class AdaptationStage(Descent):
     whole_model = True
     log_prior: Tensor
 
-    def __init__(self, model: Model, examples: Sequence[Example], sees: bool, settings: TrainSettings) -> None:
+    def __init__(self, model: Model, examples: Sequence[Aligned], sees: bool, settings: TrainSettings) -> None:
         super().__init__(FILES_A_STEP, settings.adaptation.rate, weight_decay=0)
         self.model, self.lips, self.hears = (
             model,
             model.lips if sees and isinstance(model.lips, LipReader) else None,
             isinstance(model.front_end, SoundEncoder),
         )
-        counts = torch.cat([example.states for example in examples]).bincount(minlength=len(model.phoneme_of_state))
-        self.register_buffer("log_prior", (counts + 1.0).log())
+        self.register_buffer("log_prior", (state_counts(examples, len(model.phoneme_of_state)) + 1.0).log())
         for dropout in (module for module in model.modules() if isinstance(module, nn.Dropout)):
             dropout.train()  # but not the batch norms, whose statistics a few files cannot replace
 

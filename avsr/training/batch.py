@@ -1,9 +1,10 @@
 """Training utterances with their transcripts' graphs and their current alignment."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from avsr.model.language import Language
 from avsr.recording import Recording, sounds_of
 from avsr.search import Graph, best_paths
 from avsr.search.graph import offsets
+from avsr.training.shelf import Shelved, Stored, loaded
 
 UNALIGNED = -1
 ACOUSTIC_SCALE = 0.1  # against the weight of a pause
@@ -51,29 +53,45 @@ class Inventory:
 
 @dataclass
 class Batch:
-    recordings: list[Recording]
+    """Its recordings, features and graph are loaded anew each time that they are asked for."""
+
+    stored: list[Stored]
     lengths: Tensor  # [utterances]
-    features: Tensor  # [frames, features]
-    graph: Graph  # one for each utterance, whose emissions are untied states
+    shelved_features: Shelved[Tensor]
+    shelved_graph: Shelved[Graph]
     alignment: Tensor  # [frames] untied states, or UNALIGNED; copies with other features share it
     noisy: bool = False  # then its clean copy does the aligning
     usable: Tensor | None = None  # [frames] bool, where some frames have no features, for want of a face
 
     @classmethod
-    def prepare(
-        cls, recordings: Sequence[Recording], features: Tensor, language: Language, inventory: Inventory
-    ) -> Self:
-        utterances = [recording.utterance for recording in recordings]
-        transcripts = (Grammar.from_sentence(utterance.words) for utterance in utterances)
+    def prepare(cls, stored: list[Stored], hear: Hearing, language: Language, inventory: Inventory) -> Self:
+        sentences, features = [recording.utterance.words for recording in stored], hear(loaded(stored))
         units = language.lexicon, language.phonemes, inventory.untied_states, inventory.contextual
-        graphs = [compile_graph(transcript, *units) for transcript in transcripts]
-        lengths = torch.tensor([recording.frames for recording in recordings])
+        graph = Graph.join([compile_graph(Grammar.from_sentence(words), *units) for words in sentences])
+        lengths = torch.tensor([recording.frames for recording in stored])
         guesses = [
-            _first_guess(energy, utterance.words, language, inventory)
-            for energy, utterance in zip(features[:, 0].cpu().split(lengths.tolist()), utterances, strict=True)
+            _first_guess(energy, words, language, inventory)
+            for energy, words in zip(features[:, 0].cpu().split(lengths.tolist()), sentences, strict=True)
         ]
-        device = features.device
-        return cls(list(recordings), lengths, features, Graph.join(graphs).to(device), torch.cat(guesses).to(device))
+        shelf, device = stored[0].shelf, features.device
+        return cls(stored, lengths, shelf.put(features), shelf.put(graph.to(device)), torch.cat(guesses).to(device))
+
+    @property
+    def recordings(self) -> list[Recording]:
+        return loaded(self.stored)
+
+    @property
+    def features(self) -> Tensor:
+        """[frames, features]."""
+        return self.shelved_features.load()
+
+    @property
+    def graph(self) -> Graph:
+        """One for each utterance, whose emissions are untied states."""
+        return self.shelved_graph.load()
+
+    def with_features(self, features: Tensor, **changes: Any) -> Self:
+        return replace(self, shelved_features=self.shelved_features.shelf.put(features), **changes)
 
     @property
     def counted(self) -> Tensor:
@@ -90,18 +108,19 @@ class Batch:
 
         Returns the paths' nodes [frames].
         """
+        features, graph = self.features, self.graph
         # A GPU is faster on all utterances at once, though they have more states between them than each alone.
-        bounds = slice(None, None, len(self.lengths) if self.features.is_cuda else 1)
-        nodes = pairwise(self.graph.first_node[bounds].tolist())
-        used = [tying[self.graph.emission[first:last]].unique(return_inverse=True) for first, last in nodes]
-        scores = self.features.new_zeros(len(self.features), max(len(states) for states, _ in used))
+        bounds = slice(None, None, len(self.lengths) if features.is_cuda else 1)
+        nodes = pairwise(graph.first_node[bounds].tolist())
+        used = [tying[graph.emission[first:last]].unique(return_inverse=True) for first, last in nodes]
+        scores = features.new_zeros(len(features), max(len(states) for states, _ in used))
         for (states, _), (first, last) in zip(used, pairwise(offsets(self.lengths)[bounds].tolist()), strict=True):
-            scores[first:last, : len(states)] = mixtures(self.features[first:last], states)
+            scores[first:last, : len(states)] = mixtures(features[first:last], states)
         if self.usable is not None:
             scores *= self.usable[:, None]
-        graph = replace(self.graph, emission=torch.cat([columns for _, columns in used]).int())
-        path = best_paths(graph, ACOUSTIC_SCALE * scores, self.lengths).node
-        self.alignment.copy_(torch.where(path < 0, UNALIGNED, self.graph.emission[path]))
+        tied = replace(graph, emission=torch.cat([columns for _, columns in used]).int())
+        path = best_paths(tied, ACOUSTIC_SCALE * scores, self.lengths).node
+        self.alignment.copy_(torch.where(path < 0, UNALIGNED, graph.emission[path]))
         return path
 
 
@@ -110,14 +129,22 @@ def hearing(front_end: Callable[[Sounds], Tensor], device: torch.device) -> Hear
 
 
 def prepare_batches(
-    groups: Sequence[list[Recording]],
+    groups: Sequence[list[Stored]],
     hear: Hearing,
     language: Language,
     inventory: Inventory,
 ) -> list[Batch]:
     """Less any recording with a word that the lexicon lacks."""
     known = ([r for r in group if language.can_say(r.utterance.words)] for group in groups)
-    return [Batch.prepare(g, hear(g), language, inventory) for g in known if g]
+    return [Batch.prepare(group, hear, language, inventory) for group in known if group]
+
+
+def with_copies(batches: Iterable[Batch]) -> list[list[Batch]]:
+    """Grouped by their recordings: a clean batch, and its copies in noise."""
+    groups: dict[int, list[Batch]] = defaultdict(list)
+    for batch in batches:
+        groups[id(batch.stored)].append(batch)
+    return list(groups.values())
 
 
 def _first_guess(energy: Tensor, words: Sequence[str], language: Language, inventory: Inventory) -> Tensor:

@@ -17,11 +17,11 @@ from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.tree import Tree
 from avsr.model.language import Language
 from avsr.model.system import Model
-from avsr.recording import Recording
 from avsr.training.acoustic import MixtureTrainer, component_counts, new_inventory, train_tree
 from avsr.training.batch import UNALIGNED, Batch, Inventory, hearing, prepare_batches
 from avsr.training.descent import Trainers
 from avsr.training.segmentation import segment_by
+from avsr.training.shelf import Stored
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Bootstrap:
 
     @classmethod
     def of(
-        cls, recordings: Sequence[list[Recording]], language: Language, trainers: Trainers, teacher: Model | None
+        cls, recordings: Sequence[list[Stored]], language: Language, trainers: Trainers, teacher: Model | None
     ) -> Self:
         """Trained, or read back from a run that is being resumed: its checkpoints fit only its own tree.
 
@@ -70,7 +70,7 @@ class Bootstrap:
     def tying(self) -> Tensor:
         return self.inventory.tying(self.tree)
 
-    def align(self, recordings: Sequence[list[Recording]]) -> list[Batch]:
+    def align(self, recordings: Sequence[list[Stored]]) -> list[Batch]:
         """Other recordings, less those with a word that the lexicon lacks."""
         device = self.mixtures.means.device
         batches = prepare_batches(recordings, hearing(self.cepstra, device), self.language, self.inventory)

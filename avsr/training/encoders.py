@@ -44,12 +44,12 @@ def keep_discriminants(
     encoder: Encoder, features: Callable[[Batch], Tensor], batches: Sequence[Batch], tying: Tensor, kept: int
 ) -> None:
     """Turn the encoder's features into their leading discriminants, which are uncorrelated within a state."""
-    states = [tying.to(encoder.device)[batch.alignment] for batch in batches]
-    aligned = [batch.alignment != UNALIGNED for batch in batches]
-    seen = torch.cat([part[usable] for part, usable in zip(states, aligned, strict=True)]).unique()
+    tying = tying.to(encoder.device)
+    seen = torch.cat([tying[batch.alignment[batch.counted]].unique() for batch in batches]).unique()
     statistics = ClassStatistics(len(seen), FEATURES).to(encoder.device)
-    for batch, part, usable in zip(batches, states, aligned, strict=True):
-        statistics.accumulate(features(batch)[usable], torch.searchsorted(seen, part[usable]))
+    for batch in batches:
+        counted = batch.counted
+        statistics.accumulate(features(batch)[counted], torch.searchsorted(seen, tying[batch.alignment[counted]]))
     projection = DiscriminantProjection.fit(statistics, kept)
     agree(projection)
     encoder.absorb(projection.weight, projection.bias)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,21 +10,21 @@ from avsr.audio.encoder import SoundEncoder
 from avsr.audio.noise import Babble, Noise
 from avsr.audio.sounds import Sounds
 from avsr.errors import some_of
-from avsr.model.arbiter import Arbiter, known_looks
+from avsr.model.arbiter import Arbiter
 from avsr.model.decoder import Decoder
 from avsr.model.language import Language
 from avsr.model.lips import LipMixtures, LipReader, reel_for
 from avsr.model.system import Acoustics, Model
-from avsr.recording import Recording
 from avsr.training.acoustic import MixtureTrainer, component_counts, count_transitions
 from avsr.training.batch import Batch, hearing
 from avsr.training.bootstrap import Bootstrap
 from avsr.training.descent import Trainers
 from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminants
-from avsr.training.examples import Spoiler, aligned_examples, heard_by, list_unaligned
+from avsr.training.examples import Spoiler, aligned_examples, heard_by, list_unaligned, looks_of, state_counts
 from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
 from avsr.training.ranks import agree
 from avsr.training.reliability import ReliabilityStage, spoiled_cases
+from avsr.training.shelf import Stored
 from avsr.training.visual import fit_features, seen_by, train_lips, with_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
@@ -39,8 +38,8 @@ class Estimation:
 
     def __init__(
         self,
-        train: Sequence[list[Recording]],
-        dev: Sequence[list[Recording]],
+        train: Sequence[list[Stored]],
+        dev: Sequence[list[Stored]],
         language: Language,
         babble: Babble | None,
         trainers: Trainers,
@@ -51,13 +50,14 @@ class Estimation:
         dev_batches = start.align(dev) if self.settings.learns_features_or_fusion else []
         self.tying, self.phoneme_of_state = start.tying, torch.tensor(start.tree.phoneme_of_state())
         self.train, self.dev = aligned_examples(start.batches, self.tying), aligned_examples(dev_batches, self.tying)
+        self.frames = state_counts(self.train, len(self.phoneme_of_state))
         list_unaligned(train, self.train, self.settings.out)
         self.recordings = [recording for batch in train for recording in batch]
         self.spoiler = Spoiler(babble, self.recordings) if babble else None
         hmm = self.settings.hmm
         components = component_counts(start.tree, hmm, self.settings.audio.augment)
         self.train_mixtures = MixtureTrainer(start.tree, self.tying, components, hmm.triphone_passes)
-        self.sees = any(recording.mouths for recording in self.recordings)
+        self.sees = any(recording.has_face for recording in self.recordings)
 
     def run(self) -> Model:
         settings, start, decoder = self.settings, self.start, self._decoder()
@@ -76,9 +76,7 @@ class Estimation:
         acoustics = Acoustics(decoder, front_end, mixtures)
         if not self.sees:
             return Model(acoustics).to(self.device)
-        del heard[: -2 * len(start.batches)]
-        model = self._add_lips(acoustics, eyes, heard)
-        del heard  # the features are most of a large corpus's memory
+        model = self._add_lips(acoustics, eyes, heard[-2 * len(start.batches) :])  # one copy in noise is enough
         if model.arbiter:
             self._train_fusion(model, reframe=bool(eyes))
         return model
@@ -86,7 +84,7 @@ class Estimation:
     def matched(self, model: Model, noise: Noise, snr: float) -> Model:
         """With new audio and audio-visual Gaussians, trained in this noise on the clean segmentation."""
         heard = [
-            replace(batch, features=model.hear([recording.with_noise(noise, snr) for recording in batch.recordings]))
+            batch.with_features(model.hear([recording.with_noise(noise, snr) for recording in batch.recordings]))
             for batch in self.start.batches
         ]
         audio = self.train_mixtures(f"Gaussians at {snr:g} dB", heard, realign=False)
@@ -105,7 +103,7 @@ class Estimation:
     def _decoder(self) -> Decoder:
         """Compiled now, so that a language model that cannot serve stops the run early."""
         start, settings = self.start, self.settings
-        heard = set(self.phoneme_of_state[torch.cat([example.states for example in self.train]).unique()].tolist())
+        heard = set(self.phoneme_of_state[self.frames > 0].tolist())
         language = start.language.without(p for number, p in enumerate(start.language.phonemes) if number not in heard)
         language.report(settings.out)
         transitions = count_transitions(start.batches, self.tying, start.tree, settings.hmm.transition_scale)
@@ -159,7 +157,7 @@ class Estimation:
 
     def _add_lips(self, acoustics: Acoustics, eyes: LipEncoder | None, heard: list[Batch]) -> Model:
         settings, batches, phonemes = self.settings, self.start.batches, self.start.language.phonemes
-        if faceless := [recording.utterance.id for recording in self.recordings if not recording.mouths]:
+        if faceless := [recording.utterance.id for recording in self.recordings if not recording.has_face]:
             log.warning("Trained on their audio alone, with no face to see: %s.", some_of(faceless))
         features = eyes or fit_features(batches, settings.vision, self.device)
         agree(features)
@@ -177,10 +175,7 @@ class Estimation:
         stack = self.train_mixtures("Stacked Gaussians", with_lips(lips, heard), realign)
         arbiter = None
         if settings.learns_fusion:
-            frames = torch.cat([example.states for example in self.train])
-            counts = frames.bincount(minlength=len(self.phoneme_of_state)) + 1
+            counts, looks = self.frames + 1, looks_of(self.recordings).to(self.device)
             usual_fit = acoustics.mixtures(heard[-1].features).amax(1).mean()
-            arbiter = Arbiter(
-                counts / counts.sum(), usual_fit, known_looks(self.recordings).to(self.device), self.phoneme_of_state
-            )
+            arbiter = Arbiter(counts / counts.sum(), usual_fit, looks, self.phoneme_of_state)
         return Model(acoustics, lips, stack, arbiter).to(self.device)

@@ -15,11 +15,14 @@ from avsr.audio.corruption import corrupt_sound
 from avsr.audio.noise import Babble
 from avsr.errors import some_of
 from avsr.files import write_or_remove
+from avsr.model.arbiter import known_looks
 from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch, Hearing
+from avsr.training.shelf import Stored
 from avsr.vision.corruption import blur, cover, jiggle, splice
 
 PIECE_FRAMES = 900
+LOOKED_AT = 10_000
 AMPLE_FRAMES = 360_000  # the Gaussians hear a smaller training set twice in noise, and a larger one once
 NOISES = {"none": 0.2, "babble": 0.5, "hiss": 0.14, "talker": 0.16}
 log = logging.getLogger(__name__)
@@ -29,27 +32,48 @@ class Example(NamedTuple):
     recording: Recording
     states: Tensor  # [frames] tied states
 
-    def pieces(self) -> Iterator[Example]:
+
+class Aligned(NamedTuple):
+    """An example whose recording is on the shelf."""
+
+    stored: Stored
+    states: Tensor
+    first: int = 0  # the recording's frame that has the first of the states
+
+    def load(self) -> Example:
+        return Example(self.stored.load().part(self.first, self.first + len(self.states)), self.states)
+
+    def pieces(self) -> Iterator[Aligned]:
         """Equal parts of at most PIECE_FRAMES, so that spoiling one window does not cost a whole long file."""
         frames = len(self.states)
         for first, last in pairwise(np.linspace(0, frames, -(-frames // PIECE_FRAMES) + 1).astype(int).tolist()):
-            yield Example(self.recording.part(first, last), self.states[first:last])
+            yield Aligned(self.stored, self.states[first:last], self.first + first)
 
 
-def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Example]:
+def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Aligned]:
     return [
-        Example(recording, tying[alignment])
+        Aligned(stored, tying[alignment])
         for batch in batches
-        for recording, alignment in zip(
-            batch.recordings, batch.alignment.cpu().split(batch.lengths.tolist()), strict=True
-        )
+        for stored, alignment in zip(batch.stored, batch.alignment.cpu().split(batch.lengths.tolist()), strict=True)
         if alignment[0] != UNALIGNED
     ]
 
 
-def list_unaligned(batches: Sequence[list[Recording]], examples: Sequence[Example], out: Path) -> None:
+def state_counts(examples: Sequence[Aligned], states: int) -> Tensor:
+    """[states] frames."""
+    return sum((example.states.bincount(minlength=states) for example in examples), torch.tensor(0))
+
+
+def looks_of(recordings: Sequence[Stored]) -> Tensor:
+    """The arbiter's, from no more than LOOKED_AT of the recordings."""
+    seen = [recording for recording in recordings if recording.has_face]
+    mouths = (recording.load().mouths for recording in seen[:: -(-len(seen) // LOOKED_AT)])
+    return known_looks(torch.stack([own.mean for own in mouths if own]))
+
+
+def list_unaligned(batches: Sequence[list[Stored]], examples: Sequence[Aligned], out: Path) -> None:
     """Name the recordings that gave no example, and list them all in `out`."""
-    used, file = {example.recording.utterance.id for example in examples}, out / "unaligned.txt"
+    used, file = {example.stored.utterance.id for example in examples}, out / "unaligned.txt"
     unused = [r.utterance.id for batch in batches for r in batch if r.utterance.id not in used]
     write_or_remove(file, "".join(f"{name}\n" for name in unused))
     if unused:
@@ -78,7 +102,7 @@ class Spoiler:
     """Corrupts a recording with the training noise, generated noise and the other training utterances."""
 
     babble: Babble
-    others: Sequence[Recording]
+    others: Sequence[Stored]
 
     def sound(self, recording: Recording, chance: np.random.Generator, kinds: dict[str, float] = NOISES) -> Recording:
         assert recording.sound
@@ -107,7 +131,7 @@ class Spoiler:
 
     def _other(self, recording: Recording, chance: np.random.Generator) -> Recording:
         place = int(chance.integers(len(self.others)))
-        return self.others[place - (self.others[place].utterance == recording.utterance)]
+        return self.others[place - (self.others[place].utterance == recording.utterance)].load()
 
 
 def heard_by(hear: Hearing, batches: Sequence[Batch], spoiler: Spoiler | None) -> list[Batch]:
@@ -116,7 +140,7 @@ def heard_by(hear: Hearing, batches: Sequence[Batch], spoiler: Spoiler | None) -
 
     def copy(batch: Batch, spoiler: Spoiler | None) -> Batch:
         recordings = [spoiler.sound(r, chance) for r in batch.recordings] if spoiler else batch.recordings
-        return replace(batch, features=hear(recordings), noisy=bool(spoiler))
+        return batch.with_features(hear(recordings), noisy=bool(spoiler))
 
     copies = 0 if not spoiler else 2 if sum(len(batch.alignment) for batch in batches) < AMPLE_FRAMES else 1
     return [copy(batch, turn) for turn in [*[spoiler] * copies, None] for batch in batches]

@@ -16,7 +16,7 @@ from avsr.settings import TrainSettings
 from avsr.training.batch import UNALIGNED
 from avsr.training.descent import Descent
 from avsr.training.encoders import frame_loss
-from avsr.training.examples import Example, Spoiler, as_stranger, new_chance
+from avsr.training.examples import Aligned, Example, Spoiler, as_stranger, new_chance
 from avsr.vision.corruption import jiggle
 
 NOISES = {"none": 0.2, "babble": 0.42, "hiss": 0.1, "talker": 0.06, "rival": 0.22}  # the hardest to tell from bad video
@@ -34,7 +34,7 @@ Sample = tuple[Example, bool]  # and whether its video still shows what is said
 class Spoiled(Dataset[Sample]):
     """Whole utterances with either stream, or both, corrupted. With `fixed`, each is corrupted the same every time."""
 
-    examples: Sequence[Example]
+    examples: Sequence[Aligned]
     spoiler: Spoiler
     reframe: bool
     fixed: bool = False
@@ -43,13 +43,13 @@ class Spoiled(Dataset[Sample]):
         return len(self.examples)
 
     def __getitem__(self, index: int) -> Sample:
-        recording, states = self.examples[index]
+        recording, states = example = self.examples[index].load()
         with torch.random.fork_rng([], enabled=self.fixed):
             if self.fixed:
                 torch.default_generator.manual_seed(index)
             chance = new_chance()
             if chance.random() < STRANGERS:
-                return as_stranger(self.examples[index], chance), False
+                return as_stranger(example, chance), False
             recording, damage = self.spoiler.video(self.spoiler.sound(recording, chance, NOISES), DAMAGE, chance)
             if self.reframe and recording.mouths:  # or lips that the encoder has learned by heart would seem too good
                 recording = replace(recording, mouths=jiggle(recording.mouths))

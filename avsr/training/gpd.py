@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -24,8 +24,10 @@ from avsr.training.descent import Descent, Trainers
 from avsr.training.examples import Spoiler, new_chance
 from avsr.training.paths import path_scores
 from avsr.training.ranks import copy_from
+from avsr.training.shelf import Shelved, Stored, loaded
 
 FILES_A_STEP = 16
+KEPT_GRAPHS = 2000
 # Both are in spreads: the mean lead of a frame's best state over its average one.
 HANDICAPS = (0.1, 0.3)  # a frame
 SOFTNESS = 5.0  # of the sigmoid
@@ -76,8 +78,8 @@ class Contest:
 
 def discriminate(
     recognizer: Recognizer,
-    train: Sequence[list[Recording]],
-    dev: Sequence[list[Recording]],
+    train: Sequence[list[Stored]],
+    dev: Sequence[list[Stored]],
     babble: Babble | None,
     trainers: Trainers,
 ) -> Model:
@@ -105,19 +107,19 @@ def discriminate(
     return model.with_parts(**parts)
 
 
-def _cases(model: Model, batches: Sequence[list[Recording]], spoiler: Spoiler | None) -> dict[Mode, list[Case]]:
+def _cases(model: Model, batches: Sequence[list[Stored]], spoiler: Spoiler | None) -> dict[Mode, list[Shelved[Case]]]:
     """Less any sentence that the model cannot say."""
     decoder, chance = model.decoder, new_chance()
-    graph_of = cache(lambda words: decoder.compile(Grammar.from_sentence(words)).to(model.device))
-    cases: dict[Mode, list[Case]] = {"audio": [], "video": [], "stack": []}
+    graph_of = lru_cache(KEPT_GRAPHS)(lambda words: decoder.compile(Grammar.from_sentence(words)).to(model.device))
+    cases: dict[Mode, list[Shelved[Case]]] = {"audio": [], "video": [], "stack": []}
     for batch in progress(batches, "Preparing GPD", unit="batch"):
-        recordings = [r for r in batch if decoder.language.can_say(r.utterance.words)]
+        recordings = loaded(r for r in batch if decoder.language.can_say(r.utterance.words))
         recordings += [spoiler.sound(recording, chance) for recording in recordings] if spoiler else []
         lengths, sentences = [r.frames for r in recordings], [r.utterance.words for r in recordings]
         for mode, *frames in _features(model, recordings) if recordings else ():
             for words, features, usable in zip(sentences, *(part.split(lengths) for part in frames), strict=True):
                 if usable.any():
-                    cases[mode].append(Case(words, graph_of(words), features, usable))
+                    cases[mode].append(batch[0].shelf.put(Case(words, graph_of(words), features, usable)))
     return cases
 
 
@@ -136,7 +138,7 @@ def _features(model: Model, recordings: list[Recording]) -> Iterator[tuple[Mode,
 class GpdStage(Descent):
     """Keeps the epoch with the fewest errors on dev, which may be the start, and stops once that is long past."""
 
-    collate = list
+    collate = staticmethod(loaded)
     whole_model = True
     fixed_options = (
         ("limit_val_batches", 1.0),
@@ -149,7 +151,12 @@ class GpdStage(Descent):
     stale: Tensor  # epochs since
 
     def __init__(
-        self, mode: Mode, start: GaussianMixtures, contests: list[Contest], dev: list[Case], settings: GpdSettings
+        self,
+        mode: Mode,
+        start: GaussianMixtures,
+        contests: list[Contest],
+        dev: list[Shelved[Case]],
+        settings: GpdSettings,
     ) -> None:
         super().__init__(FILES_A_STEP, settings.rate, weight_decay=0)
         self.name, self.title, self.patience = f"gpd-{mode}", f"GPD for {mode}", settings.patience
@@ -158,7 +165,7 @@ class GpdStage(Descent):
         self.changes = nn.Parameter(torch.zeros_like(start.coefficients))
         self.register_buffer("kept", torch.zeros_like(start.coefficients))
         self.register_buffer("stale", torch.tensor(0))
-        batches = [dev[first : first + FILES_A_STEP] for first in range(0, len(dev), FILES_A_STEP)]
+        batches = [loaded(dev[first : first + FILES_A_STEP]) for first in range(0, len(dev), FILES_A_STEP)]
         with torch.no_grad():
             self.spread = float(spreads(self._scores(batches[0]), _lengths(batches[0])).mean())
             self.register_buffer("fewest", torch.stack(list(map(self._judge, batches))).sum(0))

@@ -1,4 +1,4 @@
-"""Training in several processes, under Lightning's DDP. Each holds the whole corpus, and works on its share of it."""
+"""Training in several processes, under Lightning's DDP. Each shelves the whole corpus, and works on its share of it."""
 
 from collections.abc import Callable, Iterable
 from datetime import timedelta

@@ -22,7 +22,6 @@ from avsr.model.storage import FORMAT_VERSION, Card
 from avsr.model.system import Model
 from avsr.reader import BATCH_FRAMES, Reader
 from avsr.recognizer import Recognizer
-from avsr.recording import Recording
 from avsr.report import PAGE_FILE, SYNTHETIC_NOTE, HeatMap, Result, matched_curves, training_summary
 from avsr.report.page import write_page, write_results
 from avsr.report.results import of_saved_model
@@ -35,6 +34,7 @@ from avsr.training.gpd import discriminate
 from avsr.training.preparation import check_files, prepare_language
 from avsr.training.ranks import from_first, meet, rank, rank_count
 from avsr.training.runs import MATCHED, running
+from avsr.training.shelf import Shelf, Stored, loaded
 from avsr.training.stage import make_repeatable
 from avsr.vision.mouths import Framing, framing_for
 lazy from avsr.report.plots import accuracy_plot
@@ -66,20 +66,22 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         tuning_noise = choose_noise(noise.train_file, noise.kind, corpus, noise.seed, for_testing=False)
         testing_noise = choose_noise(noise.file, noise.kind, corpus, noise.seed, for_testing=True)
 
-    with nullcontext() if rank() else running(settings, corpus, language):
+    with nullcontext() if rank() else running(settings, corpus, language), Shelf.within(settings.out) as shelf:
         _announce(corpus, reader, device, babble, tuning_noise)
-        train_batches, dev_batches = _read_both(reader, corpus, settings)
+        train_batches, dev_batches = _read_both(reader, corpus, settings, shelf)
         card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
-        examiner = Examiner(corpus, settings.cache, dev_batches, tuning_noise, testing_noise, settings.tuning)
-        start = initial.model if initial else None
-        results, heat_maps = _fit(trainers, _Material(train_batches, language, babble, start, teacher), card, examiner)
+        dev = list(map(loaded, dev_batches))
+        examiner = Examiner(corpus, settings.cache, dev, tuning_noise, testing_noise, settings.tuning)
+        material = _Material(train_batches, dev_batches, language, babble, initial.model if initial else None, teacher)
+        results, heat_maps = _fit(trainers, material, card, examiner)
         return "" if rank() else _write_results(results, heat_maps, settings.out)
 
 
 class _Material(NamedTuple):
     """What a model is made from."""
 
-    train: list[list[Recording]]
+    train: list[list[Stored]]
+    dev: list[list[Stored]]
     language: Language
     babble: Babble | None
     initial: Model | None
@@ -88,8 +90,8 @@ class _Material(NamedTuple):
 
 def _fit(trainers: Trainers, material: _Material, card: Card, examiner: Examiner) -> tuple[list[Result], list[HeatMap]]:
     """Returns the results on the test split, the saved model's first, and what tuning that model found."""
-    train_batches, language, babble, initial, teacher = material
-    settings, dev_batches, tuning_noise = trainers.settings, examiner.dev, examiner.tuning_noise
+    train_batches, dev_batches, language, babble, initial, teacher = material
+    settings, tuning_noise = trainers.settings, examiner.tuning_noise
     noise, snrs = settings.noise, settings.noise.snrs
     matched = {snr: settings.out / MATCHED / f"snr{snr:g}" for snr in snrs if noise.matched and snr != CLEAN}
     others: list[Result] = []
@@ -182,7 +184,7 @@ def _announce(
         log.info("Noise for training and tuning: %s.", noise.origin)
 
 
-def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple[list[list[Recording]], ...]:
+def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings, shelf: Shelf) -> tuple[list[list[Stored]], ...]:
     """Train, and as much of dev as tuning wants."""
     dev = corpus.part("dev")
     dev = random.Random(settings.seed).sample(dev, min(len(dev), settings.tuning.utterances))
@@ -190,10 +192,10 @@ def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple
         deque(reader.batches((dev + corpus.part("train"))[rank() :: rank_count()], "Cutting mouths"), maxlen=0)
     meet()
     problems = Problems()
-    dev_batches = list(_read(reader, dev, "Reading dev", problems))
-    train_batches = list(_read(reader, corpus.part("train"), "Reading train", problems))
+    dev_batches = list(_read(reader, dev, "Reading dev", problems, shelf))
+    train_batches = list(_read(reader, corpus.part("train"), "Reading train", problems, shelf))
     problems.refuse()
-    if reader.framing and not any(recording.mouths for batch in train_batches for recording in batch):
+    if reader.framing and not any(recording.has_face for batch in train_batches for recording in batch):
         raise AvsrError(
             "No training video shows a face. If the picture is just the mouth, add corpus.mouth_only=true. "
             "For an audio-only model, list audio files."
@@ -202,16 +204,18 @@ def _read_both(reader: Reader, corpus: Corpus, settings: TrainSettings) -> tuple
 
 
 def _read(
-    reader: Reader, utterances: Sequence[Utterance], description: str, problems: Problems
-) -> Iterator[list[Recording]]:
+    reader: Reader, utterances: Sequence[Utterance], description: str, problems: Problems, shelf: Shelf
+) -> Iterator[list[Stored]]:
     for recordings in reader.batches(utterances, description):
         for lost in (r for r in recordings if not r.sound and (r.error or r.utterance.words)):
             problems.add(lost.error or f"{lost.utterance.sound_path} is silent. Replace it or leave it out.")
-        if heard := [recording for recording in recordings if recording.sound]:  # digital silence teaches nothing
+        if heard := [
+            shelf.store(recording) for recording in recordings if recording.sound
+        ]:  # digital silence teaches nothing
             yield heard
 
 
-def _bandwidth(batches: Sequence[list[Recording]], given: int | None) -> int | None:
+def _bandwidth(batches: Sequence[list[Stored]], given: int | None) -> int | None:
     """That of most files, unless the model has one already. It names the others."""
     recordings = [recording for batch in batches for recording in batch]
     usual = given or Counter(recording.bandwidth for recording in recordings).most_common(1)[0][0]

@@ -14,7 +14,7 @@ from avsr.model.system import Evidence, Model
 from avsr.progress import progress
 from avsr.search import Graph
 from avsr.training.descent import Descent
-from avsr.training.examples import Example, Spoiler
+from avsr.training.examples import Aligned, Spoiler
 from avsr.training.fusion import AS_LEARNED, Spoiled, score_samples, state_loss, unfrozen
 from avsr.training.paths import path_scores
 
@@ -35,11 +35,11 @@ class Case(NamedTuple):
     right: Graph  # of each one's transcript
 
 
-def spoiled_cases(model: Model, dev: Sequence[Example], spoiler: Spoiler) -> list[Case]:
+def spoiled_cases(model: Model, dev: Sequence[Aligned], spoiler: Spoiler) -> list[Case]:
     """Dev many times over, less any sentence that the grammar does not allow."""
-    grammars = {(words := e.recording.utterance.words): model.decoder.language.grammar.only(words) for e in dev}
+    grammars = {(words := e.stored.utterance.words): model.decoder.language.grammar.only(words) for e in dev}
     graphs = {words: model.decoder.compile(grammar).to(model.device) for words, grammar in grammars.items() if grammar}
-    usable = [example for example in dev if example.recording.utterance.words in graphs] * MAX_COPIES
+    usable = [example for example in dev if example.stored.utterance.words in graphs] * MAX_COPIES
     fitting = int((torch.tensor([len(example.states) for example in usable]).cumsum(0) <= MAX_FRAMES).sum())
     spoiled, cases = Spoiled(usable, spoiler, reframe=False, fixed=True), []
     for indices in progress(torch.arange(fitting).split(CASE_FILES) if fitting else [], "Spoiling dev", unit="batch"):

@@ -18,17 +18,17 @@ log = logging.getLogger(__name__)
 
 def segment_by(teacher: Model, batches: Sequence[Batch], language: Language, inventory: Inventory) -> None:
     """Replace the batches' first guesses, in every utterance that `teacher` can say. Its units may be any."""
-    utterances, tree = [r.utterance for batch in batches for r in batch.recordings], teacher.decoder.tree
+    utterances, tree = [r.utterance for batch in batches for r in batch.stored], teacher.decoder.tree
     theirs = teacher.decoder.language.knowing({word for utterance in utterances for word in utterance.words}, {})
     their_inventory, segmented = Inventory(tree.sizes, tree.contextual), 0
     for batch in progress(batches, "Segmenting", unit="batch"):
-        guesses = dict(zip(map(id, batch.recordings), batch.alignment.split(batch.lengths.tolist()), strict=True))
-        for known in prepare_batches([batch.recordings], teacher.hear, theirs, their_inventory):
+        guesses = dict(zip(map(id, batch.stored), batch.alignment.split(batch.lengths.tolist()), strict=True))
+        for known in prepare_batches([batch.stored], teacher.hear, theirs, their_inventory):
             tying = their_inventory.tying(tree).to(teacher.device)
             nodes = known.align(teacher.audio, tying)
             spoken = teacher.phoneme_of_state[tying[known.alignment]] != SILENCE
             frames = torch.stack([nodes, known.graph.begins[nodes], spoken]).cpu().split(known.lengths.tolist(), 1)
-            for recording, (path, begins, speaks) in zip(known.recordings, frames, strict=True):
+            for recording, (path, begins, speaks) in zip(known.stored, frames, strict=True):
                 if path[0] >= 0:
                     words = [inventory.chain(language.first_way(word)) for word in recording.utterance.words]
                     guesses[id(recording)].copy_(_translate(path, begins, speaks, words, inventory.chain([SILENCE])))

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from avsr.progress import progress
-from avsr.training.batch import Batch
+from avsr.training.batch import Batch, with_copies
 from avsr.training.ranks import add_up, copy_from, placement, rank, rank_count
 
 
@@ -49,7 +49,7 @@ class Stage(lightning.LightningModule):
         return batch  # it is there already, and a copy would lose its new alignment
 
     def run(self, batches: Sequence[Batch]) -> None:
-        device, hands = batches[0].features.device, _dealt(batches)
+        device, hands = batches[0].alignment.device, _dealt(batches)
         # Lightning wants as many steps on every rank, so some have no batch.
         steps: Any = [hands[rank()][step : step + 1] for step in range(max(map(len, hands)))]
         with quiet_lightning():
@@ -69,11 +69,8 @@ class Stage(lightning.LightningModule):
 
 def _dealt(batches: Sequence[Batch]) -> list[list[Batch]]:
     """Each rank's. Copies in noise go with their clean batch, whose alignment they share."""
-    hands: list[list[Batch]] = [[] for _ in range(rank_count())]
-    turns: dict[int, int] = {}
-    for batch in batches:
-        hands[turns.setdefault(id(batch.recordings), len(turns)) % len(hands)].append(batch)
-    return hands
+    owners = {id(batch): turn % rank_count() for turn, group in enumerate(with_copies(batches)) for batch in group}
+    return [[batch for batch in batches if owners[id(batch)] == owner] for owner in range(rank_count())]
 
 
 def make_repeatable(device: torch.device) -> None:

@@ -10,7 +10,7 @@ from avsr.errors import AvsrError
 from avsr.evidence import ClassStatistics, DiscriminantProjection, PairwiseHeads, RBFMap
 from avsr.model.lips import STACKED_COMPONENTS, LipMixtures, LipReader, VisualFeatures, reel_for
 from avsr.settings import TrainSettings, VisionSettings
-from avsr.training.batch import Batch
+from avsr.training.batch import Batch, with_copies
 from avsr.training.ranks import agree
 from avsr.training.stage import Stage
 from avsr.vision.features import MouthFeatures
@@ -63,22 +63,20 @@ def seen_by(features: VisualFeatures, batches: Sequence[Batch]) -> list[Batch]:
     seen = []
     for batch in batches:
         reel = reel_for(features, batch.recordings)
-        seen.append(replace(batch, features=features(reel), usable=reel.face > 0, alignment=batch.alignment.clone()))
+        seen.append(batch.with_features(features(reel), usable=reel.face > 0, alignment=batch.alignment.clone()))
     return seen
 
 
 def with_lips(lips: LipReader | LipMixtures, heard: Sequence[Batch]) -> list[Batch]:
     """Batches for stack fusion, with their own alignments. A batch's noisy copies share a reading of the lips."""
-    readings: dict[int, tuple[Tensor, Tensor | None]] = {}
-    both = []
-    for batch in heard:
-        if (key := id(batch.recordings)) not in readings:
-            streams = lips(reel_for(lips.features, batch.recordings))
-            readings[key] = streams["components"], streams["face"] > 0 if isinstance(lips, LipMixtures) else None
-        components, usable = readings[key]
-        features = lips.stacked(batch.features, components)
-        both.append(replace(batch, features=features, usable=usable, alignment=batch.alignment.clone()))
-    return both
+    both: dict[int, Batch] = {}
+    for copies in with_copies(heard):
+        streams = lips(reel_for(lips.features, copies[0].recordings))
+        usable = streams["face"] > 0 if isinstance(lips, LipMixtures) else None
+        for batch in copies:
+            features = lips.stacked(batch.features, streams["components"])
+            both[id(batch)] = batch.with_features(features, usable=usable, alignment=batch.alignment.clone())
+    return [both[id(batch)] for batch in heard]
 
 
 def train_lips(
@@ -89,9 +87,9 @@ def train_lips(
     settings: TrainSettings,
 ) -> LipReader:
     """Phonemes seen in too few frames get no heads, and are ballooned."""
-    device = batches[0].features.device
+    device = batches[0].alignment.device
     seen = [_labelled(batch, phoneme_of_state[tying].to(device)) for batch in seen_by(features, batches)]
-    inputs, labels = torch.cat([batch.features for batch in seen]), torch.cat([batch.alignment for batch in seen])
+    labels = torch.cat([batch.alignment for batch in seen])
     counts = labels.bincount(minlength=int(phoneme_of_state.max()) + 1)
     trained = counts >= settings.heads.min_frames
     if trained.sum() < 2:
@@ -105,7 +103,8 @@ def train_lips(
     lots *= counts[labels].clamp(min=settings.heads.min_frames)
 
     def draw(number: int) -> Tensor:
-        return inputs[lots <= lots.kthvalue(min(number, len(lots))).values]
+        drawn = (lots <= lots.kthvalue(min(number, len(lots))).values).split([len(batch.alignment) for batch in seen])
+        return torch.cat([batch.features[own] for batch, own in zip(seen, drawn, strict=True)])
 
     kernel, ridge = RBFMap.fit(draw(settings.heads.landmarks), settings.heads.sharpness), settings.heads.ridge
     if settings.evidence.learned:
@@ -123,4 +122,4 @@ def train_lips(
 def _labelled(batch: Batch, phoneme_of_state: Tensor) -> Batch:
     """The features and phonemes of the frames that are visible and aligned."""
     kept = batch.counted
-    return replace(batch, features=batch.features[kept], alignment=phoneme_of_state[batch.alignment[kept]], usable=None)
+    return batch.with_features(batch.features[kept], alignment=phoneme_of_state[batch.alignment[kept]], usable=None)

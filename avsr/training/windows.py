@@ -15,7 +15,7 @@ from avsr.media import FRAME_RATE
 from avsr.recording import Recording, sounds_of
 from avsr.spans import Spans
 from avsr.training.batch import UNALIGNED
-from avsr.training.examples import Example, Spoiler, new_chance
+from avsr.training.examples import Aligned, Spoiler, new_chance
 from avsr.vision.corruption import jiggle
 from avsr.vision.encoder import mouth_steps
 from avsr.vision.mouths import CLOSE_UP
@@ -36,7 +36,7 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
 
     def __init__(
         self,
-        examples: Sequence[Example],
+        examples: Sequence[Aligned],
         streams: Sequence[str],
         phoneme_of_state: Tensor,
         spoiler: Spoiler | None = None,
@@ -56,7 +56,7 @@ class Windows(Dataset[dict[str, tuple[Tensor, Tensor]]]):
         return len(self.examples)
 
     def __getitem__(self, index: int) -> dict[str, tuple[Tensor, Tensor]]:
-        recording, states = self.examples[index]
+        recording, states = self.examples[index].load()
         chance = new_chance() if self.spoiler else np.random.default_rng(index)
         frames = self._place(states, chance)
         nearest = frames.round().long().clamp(0, len(states) - 1)

@@ -1,0 +1,61 @@
+import errno
+import multiprocessing
+import resource
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from avsr.corpus import Utterance
+from avsr.media import Sound
+from avsr.recording import Recording
+from avsr.training.shelf import Shelf
+from avsr.vision.mouths import Mouths
+
+
+def test_a_recording_comes_back_whole_and_unshared(shelf, tmp_path):
+    samples = np.random.default_rng(0).normal(size=4000).astype(np.float32)
+    mouths = Mouths(torch.arange(24, dtype=torch.uint8).view(6, 2, 2), torch.arange(6).double() / 25, torch.ones(6))
+    stored = shelf.store(
+        Recording(Utterance("a", Path("a.mp4"), ("bin",)), Sound(samples, 0.5), mouths, bandwidth=4000)
+    )
+    assert (stored.utterance.words, stored.frames, stored.has_face, stored.bandwidth) == (("bin",), 26, True, 4000)
+    stored.load().sound.samples[:] = 0
+    back = stored.load()
+    assert (back.sound.samples == samples).all() and back.start == 0.5 and back.mouths.images.equal(mouths.images)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_view_takes_only_its_own_room_and_keeps_its_device(shelf, device):
+    whole = torch.arange(1e6, device=device).view(1000, 1000)
+    column = shelf.put(whole[:, 7]).load()
+    assert column.equal(whole[:, 7]) and column.device == whole.device and shelf.put(None).start < 5000
+
+
+def test_forked_processes_read_while_their_parent_writes(shelf):
+    things = [shelf.put(np.full(5000, number)) for number in range(200)]
+
+    def read():
+        assert all((thing.load() == number).all() for number, thing in enumerate(things))
+
+    readers = [multiprocessing.get_context("fork").Process(target=read) for _ in range(2)]
+    for reader in readers:
+        reader.start()
+    later = [shelf.put(str(number)) for number in range(200)]
+    for reader in readers:
+        reader.join()
+    assert [reader.exitcode for reader in readers] == [0, 0]
+    assert [thing.load() for thing in later] == list(map(str, range(200)))
+
+
+@pytest.mark.parametrize("size", [2000, 10**6])
+def test_a_full_disk_is_named(tmp_path, size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError) as caught, Shelf.within(tmp_path) as shelf:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            shelf.put(bytes(size))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(tmp_path))
