@@ -14,6 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
+lazy from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from avsr.errors import AvsrError
 
@@ -62,6 +63,14 @@ def digest(path: Path) -> str:
 def _digest(path: Path, *_state: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hold(folder: Path, refusal: str) -> AcquireReturnProxy:
+    """Keep other programs from writing to `folder`, for a block or for as long as the result is kept."""
+    try:
+        return FileLock(folder / ".lock", timeout=0, thread_local=False).acquire()
+    except Timeout:
+        raise AvsrError(refusal) from None
 
 
 def cache_folder(chosen: Path | None) -> Path:

@@ -13,6 +13,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from scipy.signal import resample_poly
 
 RATE = 16_000
+NO_SOUND = np.zeros((1, 0))
 TICK = Fraction(1, 90_000)
 QUALITY: dict[str, dict[str, str]] = {
     "libx264": {"crf": "20", "preset": "superfast"},
@@ -67,7 +68,7 @@ class Clip:
         path, apart = stem.with_suffix(self.suffix), stem.with_suffix(".wav") if self.sound_apart else None
         if apart:
             replace(self, times=self.times[:0])._write(apart)
-        (replace(self, samples=self.samples[:, :0]) if apart else self)._write(path)
+        (replace(self, samples=NO_SOUND) if apart else self)._write(path)
         return path, apart
 
     def _write(self, path: Path) -> None:

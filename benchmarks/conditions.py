@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import av
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.signal import fftconvolve
@@ -16,6 +15,7 @@ from avsr.media import SAMPLE_RATE, read_frames
 from avsr.reader import Reader
 from avsr.recording import Recording
 from avsr.vision.trackers import MouthTracker
+from benchmarks.clips import NO_SOUND, Clip
 
 VIDEO_RATE = 25
 SoundChange = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]  # the speech, and another sentence
@@ -84,7 +84,9 @@ def change_pictures(
         if not path.exists():
             frames = list(read_frames(utterance.path))
             pose = np.median(MouthTracker().track(frames)[0].poses, axis=0) if change is _covered else np.zeros(4)
-            _write_video(path, change(np.stack([frame.rgb(10_000)[0] for frame in frames]), pose))
+            pictures = change(np.stack([frame.rgb(10_000)[0] for frame in frames]), pose)
+            times = np.arange(len(pictures)) / VIDEO_RATE
+            Clip(pictures, times, NO_SOUND, suffix=path.suffix, video_codec="mpeg4", options={"b": "2M"}).write(path)
         return replace(utterance, path=path)
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -97,13 +99,3 @@ def change_pictures(
 def swap_videos(recordings: Sequence[Recording]) -> list[Recording]:
     half = len(recordings) // 2
     return [replace(recording, mouths=recordings[place - half].mouths) for place, recording in enumerate(recordings)]
-
-
-def _write_video(path: Path, pictures: np.ndarray) -> None:
-    with av.open(str(path), "w") as container:
-        height, width = pictures.shape[1:3]
-        stream = container.add_stream("mpeg4", VIDEO_RATE, width=width, height=height, bit_rate=2_000_000)
-        assert isinstance(stream, av.VideoStream)
-        for picture in pictures:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-        container.mux(stream.encode(None))

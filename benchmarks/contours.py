@@ -9,7 +9,6 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.path import Path as Outline
@@ -17,6 +16,7 @@ from matplotlib.path import Path as Outline
 from avsr import trace_lips
 from avsr.media import read_frames
 from avsr.report import table
+from benchmarks.clips import NO_SOUND, Clip
 
 Labels = dict[int, np.ndarray]  # a clip's contours, by frame
 
@@ -58,14 +58,10 @@ def trace_close_up(clip: Path, labels: Labels, folder: Path) -> np.ndarray:
     chance, lips = np.random.default_rng(list(clip.name.encode())), np.array(list(labels.values()))
     size = np.ptp(lips[..., 0], axis=1).mean() * chance.uniform(1.3, 3) * np.array([1, 160 / 192])
     corner = (lips.mean((0, 1)) - size * chance.uniform(0.42, 0.58, 2)).astype(int)
-    (left, top), (width, height), file = corner, size.astype(int).tolist(), folder / f"{clip.stem}.mkv"
-    with av.open(str(file), "w") as container:
-        video = container.add_stream("ffv1", 25, width=width, height=height, pix_fmt="bgr0")
-        assert isinstance(video, av.VideoStream)
-        for frame in read_frames(clip):
-            cut = frame.rgb()[0][top : top + height, left : left + width]
-            container.mux(video.encode(av.VideoFrame.from_ndarray(cut.copy(), "rgb24")))
-        container.mux(video.encode(None))
+    (left, top), (width, height) = corner, size.astype(int).tolist()
+    cuts = [frame.rgb()[0][top : top + height, left : left + width] for frame in read_frames(clip)]
+    lossless = Clip(cuts, np.arange(len(cuts)) / 25, NO_SOUND, video_codec="ffv1", pixels="bgr0")
+    file, _ = lossless.write(folder / clip.stem)
     return trace_lips(file, mouth_only=True).numpy() + corner
 
 

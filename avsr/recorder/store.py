@@ -9,12 +9,10 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from avsr.corpus import recorded
 from avsr.corpus.recorded import CORPUS_FILE, TAKE_FILE, Take, is_skipped, last_takes, numbered, read_saved, skip_marker
 from avsr.errors import AvsrError
-from avsr.files import remove_twins, temporary_twin
+from avsr.files import hold, remove_twins, temporary_twin
 from avsr.language.text import split_words
 from avsr.recorder.prompts import PromptSet
 from avsr.recorder.takes import Capture, make_take, now
@@ -60,10 +58,7 @@ class Store:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds people's faces
             self._save(self.root / CORPUS_FILE, json.dumps({"format_version": recorded.FORMAT_VERSION}))
         recorded.check_version(root)
-        try:
-            self._held = FileLock(root / ".lock", timeout=0, thread_local=False).acquire()
-        except Timeout:
-            raise AvsrError(f"Another recorder is writing to {root}. Use its page, or stop it.") from None
+        self._held = hold(root, f"Another recorder is writing to {root}. Use its page, or stop it.")
         remove_twins(root.rglob(".*"))
 
     def subjects(self) -> dict[int, Subject]:

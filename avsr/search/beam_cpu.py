@@ -19,8 +19,6 @@ from avsr.search.paths import BINS, REGAIN, Paths
 
 NO_ARC = np.uint32(2**32 - 1)  # the start token's
 ONE = np.uint32(1)  # unsigned indices spare Numba its test for negative ones
-# Counting references to the arrays costs several times the search itself, and the inner loops allocate nothing.
-UNCOUNTED = {"_nrt": False}
 
 
 class Arrays(NamedTuple):
@@ -121,7 +119,7 @@ def node_of(graph: Arrays, arc: np.uint32) -> np.uint32:
     return np.uint32(START) if arc == NO_ARC else graph.target[arc]
 
 
-@numba.njit(cache=True, **UNCOUNTED)
+@numba.njit(cache=True, _nrt=False)  # counting references to the arrays would cost several times the search
 def _emit(
     graph: Arrays, tokens: Tokens, start: int, end: int, heard: np.ndarray, beam: np.float32, candidates: Candidates
 ) -> tuple[np.uint32, np.float32]:
@@ -146,7 +144,7 @@ def _emit(
     return count, best
 
 
-@numba.njit(cache=True, **UNCOUNTED)
+@numba.njit(cache=True, _nrt=False)
 def _enter_nulls(
     graph: Arrays, tokens: Tokens, start: int, end: int, cutoff: np.float32, candidates: Candidates
 ) -> np.uint32:
@@ -163,7 +161,7 @@ def _enter_nulls(
     return _merge(target, candidates, offers)
 
 
-@numba.njit(cache=True, **UNCOUNTED)
+@numba.njit(cache=True, _nrt=False)
 def _merge(target: np.ndarray, candidates: Candidates, offers: np.uint32) -> np.uint32:
     """Make the best offer for each node its candidate. Returns their number."""
     slot, nodes, arcs, scores, offered_arc, offered_score = candidates
@@ -230,7 +228,7 @@ def _trace_back(graph: Arrays, tokens: Tokens, nodes: np.ndarray, words: np.ndar
     return total, partial and total > -np.inf
 
 
-@numba.njit(cache=True, **UNCOUNTED)
+@numba.njit(cache=True, _nrt=False)
 def _best_arc(graph: Arrays, tokens: Tokens, frame: int, node: np.int64) -> np.uint32:
     """That of the node's best token in the frame."""
     arc, best = NO_ARC, -np.inf
@@ -241,7 +239,7 @@ def _best_arc(graph: Arrays, tokens: Tokens, frame: int, node: np.int64) -> np.u
     return arc
 
 
-@numba.njit(cache=True, **UNCOUNTED)
+@numba.njit(cache=True, _nrt=False)
 def _best_ending(graph: Arrays, tokens: Tokens, finally_weighed: bool) -> tuple[np.int64, np.float32]:
     best_node, best = np.int64(START), np.float32(-np.inf)
     for token in range(tokens.first[-2], tokens.first[-1]):

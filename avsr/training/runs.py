@@ -11,18 +11,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from avsr.corpus import Corpus
 from avsr.errors import AvsrError
-from avsr.files import digest, read_text, remove_twins, write_whole
+from avsr.files import digest, hold, read_text, remove_twins, write_whole
 from avsr.model.language import Language
 from avsr.progress import progress
 from avsr.settings import TrainSettings
 
 RUNS = Path("runs")
 MATCHED = "matched"  # the folder of the models that are trained in noise
-UNFINISHED, INPUTS, SETTINGS, LOCK = "unfinished", "inputs.sha256", "settings.json", ".lock"
+UNFINISHED, INPUTS, SETTINGS = "unfinished", "inputs.sha256", "settings.json"
 INCIDENTAL = {"out", "overwrite", "resume", "cache", "device"}
 FIXED_BY_CHECKPOINTS = (
     *("corpus", "seed", "language", "init", "bootstrap", "lexicon", "lm", "ngram"),
@@ -34,7 +32,7 @@ log = logging.getLogger(__name__)
 def default_folder(settings: TrainSettings) -> Path:
     """That of a run with these options that was stopped, or else a new one."""
     for marker in sorted(RUNS.glob(f"[0-9]*-*-*/{UNFINISHED}"), reverse=True):
-        with suppress(Timeout), FileLock(marker.with_name(LOCK), timeout=0):
+        with suppress(AvsrError), hold(marker.parent, "It is still running."):
             if _has_options(marker.parent, settings):
                 return marker.parent
     return RUNS / f"{datetime.now():%Y%m%d-%H%M%S-%f}"
@@ -62,11 +60,7 @@ def running(settings: TrainSettings, corpus: Corpus, language: Language) -> Iter
     """Hold the folder, with only such checkpoints as fit. It is marked as unfinished until the block ends well."""
     out, inputs = settings.out, _inputs(settings, corpus, language)
     out.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(out / LOCK, timeout=0).acquire()
-    except Timeout:
-        raise AvsrError(f"Another run is writing to {out}. Wait for it, or choose another out=.") from None
-    with held:
+    with hold(out, f"Another run is writing to {out}. Wait for it, or choose another out=."):
         check_folder(settings)  # another run may have come and gone
         unchanged = (out / INPUTS).exists() and read_text(out / INPUTS) == inputs
         if settings.resume and not unchanged:
