@@ -11,6 +11,7 @@ from avsr.corpus import Utterance
 from avsr.settings import CLEAN, Record
 
 RESAMPLES = 1000
+DRAWS = 2**22  # of utterances at once, or a large corpus's would take gigabytes
 LISTED = 10  # confusions, and utterances
 SHOWN_PAIRS = 60
 Sentence = Sequence[str]
@@ -121,8 +122,10 @@ def _mistaken(utterance: Utterance, pairs: list[Pair]) -> Mistaken:
 
 def _rates(counts: np.ndarray) -> ErrorRates:
     words, errors = counts[:, 0], counts[:, 1:].sum(1)
-    draws = np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)), dtype=np.int32)
-    low, high = np.percentile(100 * errors[draws].sum(1) / words[draws].sum(1).clip(1), (2.5, 97.5))
+    chance, rounds = np.random.default_rng(0), np.array_split(range(RESAMPLES), RESAMPLES * len(counts) // DRAWS + 1)
+    draws = (chance.integers(len(counts), size=(len(own), len(counts)), dtype=np.int32) for own in rounds)
+    rates = [100 * errors.take(drawn).sum(1) / words.take(drawn).sum(1).clip(1) for drawn in draws]
+    low, high = np.percentile(np.concatenate(rates), (2.5, 97.5))
     total, substitutions, deletions, insertions = counts.sum(0).tolist()
     return ErrorRates(
         wer=100 * errors.sum() / max(total, 1),

@@ -129,7 +129,7 @@ def hearing(front_end: Callable[[Sounds], Tensor], device: torch.device) -> Hear
 
 
 def prepare_batches(
-    groups: Sequence[list[Stored]],
+    groups: Iterable[list[Stored]],
     hear: Hearing,
     language: Language,
     inventory: Inventory,

@@ -17,6 +17,7 @@ from avsr.hmm.mixtures import GaussianMixtures
 from avsr.hmm.tree import Tree
 from avsr.model.language import Language
 from avsr.model.system import Model
+from avsr.progress import progress
 from avsr.training.acoustic import MixtureTrainer, component_counts, new_inventory, train_tree
 from avsr.training.batch import UNALIGNED, Batch, Inventory, hearing, prepare_batches
 from avsr.training.descent import Trainers
@@ -44,7 +45,10 @@ class Bootstrap:
         settings = trainers.settings
         inventory, cepstra = new_inventory(len(language.phonemes), settings.hmm), Cepstra(settings.audio.cepstra)
         batches = prepare_batches(
-            recordings, hearing(cepstra.to(trainers.device), trainers.device), language, inventory
+            progress(recordings, "Preparing", unit="batch"),
+            hearing(cepstra.to(trainers.device), trainers.device),
+            language,
+            inventory,
         )
         saved = trainers.checkpoints("triphones.safetensors")
         if saved.exists():

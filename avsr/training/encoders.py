@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from avsr.encoder import FEATURES, Encoder
 from avsr.evidence import ClassStatistics, DiscriminantProjection
+from avsr.progress import progress
 from avsr.settings import TrainSettings
 from avsr.training.batch import UNALIGNED, Batch
 from avsr.training.descent import Descent
@@ -47,7 +48,7 @@ def keep_discriminants(
     tying = tying.to(encoder.device)
     seen = torch.cat([tying[batch.alignment[batch.counted]].unique() for batch in batches]).unique()
     statistics = ClassStatistics(len(seen), FEATURES).to(encoder.device)
-    for batch in batches:
+    for batch in progress(batches, "Discriminants", unit="batch"):
         counted = batch.counted
         statistics.accumulate(features(batch)[counted], torch.searchsorted(seen, tying[batch.alignment[counted]]))
     projection = DiscriminantProjection.fit(statistics, kept)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from avsr.audio.noise import Babble
 from avsr.errors import some_of
 from avsr.files import write_or_remove
 from avsr.model.arbiter import known_looks
+from avsr.progress import progress
 from avsr.recording import Recording
 from avsr.training.batch import UNALIGNED, Batch, Hearing
 from avsr.training.shelf import Stored
@@ -143,7 +144,8 @@ def heard_by(hear: Hearing, batches: Sequence[Batch], spoiler: Spoiler | None) -
         return batch.with_features(hear(recordings), noisy=bool(spoiler))
 
     copies = 0 if not spoiler else 2 if sum(len(batch.alignment) for batch in batches) < AMPLE_FRAMES else 1
-    return [copy(batch, turn) for turn in [*[spoiler] * copies, None] for batch in batches]
+    turns = list(product([*[spoiler] * copies, None], batches))
+    return [copy(batch, turn) for turn, batch in progress(turns, "Hearing", unit="batch")]
 
 
 def _draw(kinds: dict[str, float], chance: np.random.Generator) -> str:

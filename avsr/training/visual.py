@@ -9,6 +9,7 @@ from torch import Tensor
 from avsr.errors import AvsrError
 from avsr.evidence import ClassStatistics, DiscriminantProjection, PairwiseHeads, RBFMap
 from avsr.model.lips import STACKED_COMPONENTS, LipMixtures, LipReader, VisualFeatures, reel_for
+from avsr.progress import progress
 from avsr.settings import TrainSettings, VisionSettings
 from avsr.training.batch import Batch, with_copies
 from avsr.training.ranks import agree
@@ -61,7 +62,7 @@ def fit_features(batches: Sequence[Batch], settings: VisionSettings, device: tor
 def seen_by(features: VisualFeatures, batches: Sequence[Batch]) -> list[Batch]:
     """Batches of visual features, each with its own copy of the audio model's segmentation."""
     seen = []
-    for batch in batches:
+    for batch in progress(batches, "Seeing", unit="batch"):
         reel = reel_for(features, batch.recordings)
         seen.append(batch.with_features(features(reel), usable=reel.face > 0, alignment=batch.alignment.clone()))
     return seen
@@ -70,7 +71,7 @@ def seen_by(features: VisualFeatures, batches: Sequence[Batch]) -> list[Batch]:
 def with_lips(lips: LipReader | LipMixtures, heard: Sequence[Batch]) -> list[Batch]:
     """Batches for stack fusion, with their own alignments. A batch's noisy copies share a reading of the lips."""
     both: dict[int, Batch] = {}
-    for copies in with_copies(heard):
+    for copies in progress(with_copies(heard), "Stacking", unit="batch"):
         streams = lips(reel_for(lips.features, copies[0].recordings))
         usable = streams["face"] > 0 if isinstance(lips, LipMixtures) else None
         for batch in copies:

@@ -27,16 +27,24 @@ def scaling(setting: Setting) -> Iterator[Row]:
     corpora = [listed(work / f"{times}.tsv", chain(*copies[:times])) for times in (1, FACTOR)]
     yield _compare("decoding the corpus", [["decode", model, *corpus, "split=all"] for corpus in corpora])
 
-    test = [utterance.path for utterance in GRID.part("test")]
-    files = [
-        replace(Clip.joined(test[:n]), suffix=".mp4", audio_codec="aac").write(work / f"joined{n}")[0]
-        for n in (JOINED, JOINED * FACTOR)
-    ]
-    yield _compare("decoding one utterance", [["decode", model, f"input={file}", f"cache={work}"] for file in files])
+    joined = [_joined(work, GRID.part("test")[:count]) for count in (JOINED, JOINED * FACTOR)]
+    yield _compare("decoding one utterance", [["decode", model, f"input={u.path}", f"cache={work}"] for u in joined])
 
     (grammar := work / "slots.txt").write_text("\n".join("|".join(slot.values()) for slot in SLOTS))
     options = f"lm={grammar}", f"lexicon={GRID.lexicon}", *NOISES, *FEW_EPOCHS, f"out={work}/scaled", "overwrite=true"
     yield _compare("training on the corpus", [["train", *corpus, *options] for corpus in corpora])
+
+    others = GRID.part("train")[::FACTOR] + GRID.part("dev")[::FACTOR]
+    corpora = [listed(work / f"{utterance.id}.tsv", [utterance, *others]) for utterance in joined]
+    yield _compare("training on one utterance", [["train", *corpus, *options] for corpus in corpora])
+
+
+def _joined(folder: Path, clips: Sequence[Utterance]) -> Utterance:
+    """For training."""
+    whole = replace(Clip.joined([clip.path for clip in clips]), suffix=".mp4", audio_codec="aac")
+    file, _ = whole.write(folder / f"joined{len(clips)}")
+    words = tuple(word for clip in clips for word in clip.words)
+    return replace(clips[0], id=file.stem, path=file, words=words, split="train")
 
 
 def _compare(work: str, commands: Sequence[Sequence[str]]) -> Row:
