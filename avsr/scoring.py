@@ -51,13 +51,14 @@ class Evaluation(ErrorRates):
 def evaluate(utterances: Sequence[Utterance], hypotheses: Sequence[Sentence]) -> Evaluation:
     counts = count_edits([utterance.words for utterance in utterances], hypotheses)
     speakers = np.array([utterance.speaker for utterance in utterances])
-    by_speaker = {speaker: _rates(counts[speakers == speaker]) for speaker in sorted(set(speakers.tolist()))}
+    rates, names = _rates(counts), sorted(set(speakers.tolist()))
+    by_speaker = {name: _rates(counts[speakers == name]) if len(names) > 1 else rates for name in names}
     errors = counts[:, 1:].sum(1)
     wrong = [place for place in np.argsort(-errors, kind="stable") if errors[place]]
     paired = _paired([utterances[place].words for place in wrong], [hypotheses[place] for place in wrong])
     confusions = Counter(pair for pairs in paired for pair in pairs if pair[0] != pair[1]).most_common(LISTED)
     return Evaluation(
-        **dict(_rates(counts)),
+        **dict(rates),
         speakers=by_speaker,
         confusions=tuple((*pair, times) for pair, times in confusions),
         worst=tuple(_mistaken(utterances[place], pairs) for place, pairs in zip(wrong[:LISTED], paired, strict=False)),

@@ -8,6 +8,7 @@ from helpers import read_mouths, read_pictures, reel, write_video
 from PIL import Image
 from scipy.interpolate import make_smoothing_spline
 from sklearn.decomposition import PCA
+from torchvision.ops import roi_align
 
 from avsr.media import read_frames
 from avsr.vision import cache, tracking
@@ -15,6 +16,7 @@ from avsr.vision.features import MouthFeatures
 from avsr.vision.kalman import smooth_track
 from avsr.vision.mouths import CLOSE_UP, THUMBNAIL, Mouths
 from avsr.vision.trackers import MouthTracker
+from avsr.vision.windows import average_windows
 
 
 def mouths_of(images, visible=None):
@@ -25,6 +27,16 @@ def mouths_of(images, visible=None):
 
 def flat_mouths(greys, visible=None):
     return mouths_of(np.repeat(greys, 160), visible)
+
+
+@pytest.mark.parametrize("black", [False, True])
+def test_windows_equal_torchvisions_roi_align_on_a_padded_picture(black):
+    chance = np.random.default_rng(0)
+    pictures, corners = chance.integers(256, size=(60, 3, 30, 40), dtype=np.uint8), chance.uniform(-45, 45, (60, 2))
+    windows = np.hstack([corners, corners + chance.uniform(2, 45, (60, 2))])
+    padded = np.pad(pictures, [(0, 0), (0, 0), (70, 70), (70, 70)], "constant" if black else "edge")
+    expected = roi_align(torch.tensor(padded).double(), list(torch.tensor(windows + 70)[:, None]), (7, 9), aligned=True)
+    torch.testing.assert_close(average_windows(pictures, windows, (7, 9), black), expected.float(), atol=1e-3, rtol=0)
 
 
 def test_the_kalman_smoother_equals_a_smoothing_spline():

@@ -155,7 +155,7 @@ class Decoder:
         """[files] whether the words fit their frames better than silence does. A slot grammar forces words."""
         silent = (self.phoneme_of_state == SILENCE).to(scores.device)
         state = graph.emission[paths.node].long()
-        lead = scores.gather(1, state[:, None])[:, 0] - scores[:, silent].amax(1)
+        lead = scores.gather(1, state[:, None])[:, 0] - scores.index_select(1, silent.nonzero()[:, 0]).amax(1)
         return torch.segment_reduce(lead.where(~silent[state], 0), "sum", lengths=paths.first_frame.diff()) > 0
 
     def _weigh(self, terms: Terms, points: Sequence[Point]) -> tuple[Tensor, Tensor]:

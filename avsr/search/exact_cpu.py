@@ -9,7 +9,7 @@ from torch import Tensor
 
 from avsr.arcs import NO_WORD
 from avsr.search.graph import START, Graph
-from avsr.search.lanes import offer
+from avsr.search.lanes import BLOCK, enter, turn
 from avsr.search.paths import Paths
 
 LANES = 8
@@ -64,9 +64,8 @@ def _search(
         # Finding the one path's arcs again is cheaper than keeping all backpointers.
         trellis = np.empty((ends[0] - begins[0] + 1, high - low, len(lanes)), np.float32)
         heard = np.zeros((scores.shape[1] + 1, len(lanes)), np.float32)
-        _forward(
-            trellis, heard, lanes, emission[low:high], nulls, first_arc[low:], source, weight, scores, begins, ends
-        )
+        own_graph = emission[low:high], nulls, first_arc[low:], source, weight
+        _forward(trellis, heard, np.empty_like(begins), lanes, *own_graph, scores, begins, ends)
 
         for lane, utterance in enumerate(group):
             own, begin, end = trellis[:, :, lane], begins[lane], ends[lane]
@@ -87,6 +86,7 @@ def _search(
 def _forward(
     trellis: np.ndarray,
     heard: np.ndarray,
+    rows: np.ndarray,
     lanes: Lanes,
     emission: np.ndarray,
     nulls: int,
@@ -97,21 +97,28 @@ def _forward(
     begins: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    """Fill `trellis` [frames + 1, nodes, lanes] with best scores. heard: [columns + 1, lanes] zeros, to work in."""
+    """Fill `trellis` [frames + 1, nodes, lanes] with best scores.
+
+    heard: [columns + 1, lanes] zeros, and rows: [lanes], to work in.
+    """
     for frame in range(len(trellis)):
         after, before = trellis[frame], trellis[frame - 1]
-        after[:] = -np.inf
+        after[: 1 if frame else nulls] = -np.inf
         if not frame:
             after[START] = 0
         for lane in range(len(lanes)):
-            row = scores[max(0, min(begins[lane] + frame, ends[lane]) - 1)]
-            for state in range(np.uint64(len(row))):
-                heard[state, lane] = row[state]
-        for node in range(np.uint64(0 if frame else nulls), np.uint64(len(emission))):
+            rows[lane] = max(0, min(begins[lane] + frame, ends[lane]) - 1)
+        whole = scores.shape[1] // BLOCK * BLOCK
+        for state in range(0, whole, BLOCK):
+            turn(heard, scores, rows, state, lanes)
+        for state in range(whole, scores.shape[1]):
+            for lane in range(len(lanes)):
+                heard[state, lane] = scores[rows[lane], state]
+        for node in range(np.uint64(1 if frame else nulls), np.uint64(len(emission))):
             # A null node is entered within the frame, and scores nothing.
             known, column = (before, np.uint64(emission[node])) if node < nulls else (after, np.uint64(len(heard) - 1))
-            for arc in range(first_arc[node], first_arc[node + np.uint64(1)]):
-                offer(after, node, known, source[arc], weight[arc], heard, column, lanes)
+            first, last = first_arc[node], first_arc[node + np.uint64(1)]
+            enter(after, node, known, source[first:last], weight[first:last], heard, column, lanes)
 
 
 @numba.njit(cache=True)

@@ -15,7 +15,7 @@ from avsr.media import Frame
 from avsr.vision.mouths import Framing, Mouths
 lazy from avsr.vision.tracking import cut_mouths  # cached mouths need no MTCNN
 
-TRACKER_VERSION = 5  # raise with any change to what is cut, so that older entries go unused
+TRACKER_VERSION = 6  # raise with any change to what is cut, so that older entries go unused
 log = logging.getLogger(__name__)
 
 

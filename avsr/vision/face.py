@@ -2,16 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 
 import numpy as np
 import torch
-from torch import nn
-lazy from facenet_pytorch import ONet, PNet, RNet  # after `roi`, since it imports torchvision too
-lazy from facenet_pytorch.models.utils.detect_face import detect_face
 
-from avsr.vision.roi import roi_align
+from avsr.vision.windows import average_windows
+lazy from avsr.vision.mtcnn import detect_face, stages  # a close-up needs none of it
 
 SMALLEST_FACES = (1 / 3, 1 / 12)  # of the picture's short side; large faces are found, and hidden, first
 FEWEST_PIXELS = 20  # across a face
@@ -94,27 +90,16 @@ def _extend(seen: list[Faces], number: int, track: list[Face]) -> None:
         faces[number] = face
 
 
-def _stage(network: type[nn.Module]) -> nn.Module:
-    """facenet-pytorch's own loading fails, since its files are in a format that PyTorch opens only when trusted."""
-    stage, file = network(pretrained=False), files("facenet_pytorch") / f"data/{network.__name__.lower()}.pt"
-    stage.load_state_dict(torch.load(str(file), weights_only=False))  # they come with the package's code
-    return stage.eval()
-
-
-@cache
-def mtcnn(layout: torch.memory_format = torch.channels_last) -> list[nn.Module]:
-    """Its three stages. Pooling is several times faster with the channels last."""
-    return [_stage(network).to(memory_format=layout) for network in (PNet, RNet, ONet)]
-
-
 def _detect(picture: np.ndarray, known: Collection[Face]) -> list[Face]:
     """The other faces, the largest first, measured as `_follow` will go on to measure them."""
-    faces, rest = list(known), picture.copy()
+    faces, rest = list(known), picture.transpose(2, 0, 1).copy()  # MTCNN shrinks whole planes twice as fast
     for share in SMALLEST_FACES if min(picture.shape[:2]) > FEWEST_PIXELS else ():
         for left, top, right, bottom in (face.box.clip(min=0).astype(int) for face in faces):
-            rest[top:bottom, left:right] = 128
+            rest[:, top:bottom, left:right] = 128
         smallest = max(FEWEST_PIXELS, share * min(picture.shape[:2]))
-        found = detect_face(rest, smallest, *mtcnn(), THRESHOLDS, PYRAMID_STEP, "cpu")
+        found = detect_face(
+            torch.from_numpy(rest).permute(1, 2, 0), smallest, *stages(), THRESHOLDS, PYRAMID_STEP, "cpu"
+        )
         boxes, landmarks = (np.asarray(batch[0], np.float64) for batch in found)
         for box, points in sorted(zip(boxes, landmarks, strict=True), key=lambda pair: pair[0][0] - pair[0][2]):
             for face in _follow([picture], Face(box[:4], points)) if len(faces) < MAX_FACES else ():
@@ -128,11 +113,11 @@ def _follow(pictures: list[np.ndarray], last: Face) -> list[Face]:
         return []
     side = (last.box[2:] - last.box[:2]).max()
     corner = (last.box[:2] + last.box[2:] - side) / 2
-    square = torch.tensor([[*corner, *corner + side]], dtype=torch.float32)
-    images = [torch.from_numpy(np.ascontiguousarray(picture)).permute(2, 0, 1)[None] for picture in pictures]
-    crops = torch.cat([roi_align(image.float(), [square], 48, aligned=True) for image in images])
-    shifts, points, odds = (output.numpy() for output in mtcnn()[-1]((crops - 127.5) / 128))
-    boxes = square.numpy() + side * shifts
+    square = np.concatenate([corner, corner + side]).astype(np.float32)
+    channels = (picture.transpose(2, 0, 1) for picture in pictures)
+    crops = average_windows(channels, np.tile(square, (len(pictures), 1)), (48, 48), black_beyond=True)
+    shifts, points, odds = (output.numpy() for output in stages()[-1]((crops - 127.5) / 128))
+    boxes = square + side * shifts
     landmarks = corner + side * points.reshape(-1, 2, 5).swapaxes(1, 2)
     seen = np.logical_and.accumulate(odds[:, 1] > MIN_CONFIDENCE)
     faces = [Face(*face) for face in zip(boxes[seen], landmarks[seen], odds[seen, 1], strict=True)]

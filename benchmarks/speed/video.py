@@ -14,7 +14,8 @@ from avsr import Recognizer
 from avsr.corpus import Utterance
 from avsr.corpus.folder import find_recordings
 from avsr.media import read_frames
-from avsr.vision.face import PYRAMID_STEP, THRESHOLDS, mtcnn
+from avsr.vision import mtcnn
+from avsr.vision.face import PYRAMID_STEP, THRESHOLDS
 from benchmarks.commands import run
 from benchmarks.data import DATA
 from benchmarks.speed.setting import GRID, Row, Setting
@@ -44,7 +45,7 @@ def video(setting: Setting) -> Iterator[Row]:
 
 
 def _track(name: str, recognizer: Recognizer, clips: Sequence[Utterance]) -> Row:
-    stages, reader, frames = mtcnn(torch.contiguous_format), recognizer.reader(["video"]), _frames(clips)
+    stages, reader, frames = mtcnn.stages(torch.contiguous_format), recognizer.reader(["video"]), _frames(clips)
 
     @torch.no_grad()
     def detect_everywhere() -> None:
