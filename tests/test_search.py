@@ -3,6 +3,7 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -91,6 +92,22 @@ def test_viterbi_agrees_with_trying_every_path(seed, device):
         else:
             winners = [(columns, words) for score, columns, words in candidates if score > top - 1e-5]
             assert (graph.emission[nodes].tolist(), paths.sentences()[index]) in winners
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_columns_and_utterances_change_nothing_and_a_nan_is_impossible(seed, monkeypatch):
+    chance, lengths = random.Random(seed), torch.tensor([3, 1, 4, 2] * (3 + torch.get_num_threads()))
+    graph, scores = graph_of(*random_parts(chance, 12, 60)), random_scores(seed, int(lengths.sum()))
+    scores[::2, seed] = -math.inf
+    expected = [best_paths(graph, own, torch.tensor([len(own)])) for own in scores.split(lengths.tolist())]
+    columns, wide = torch.tensor(chance.sample(range(27), COLUMNS)), torch.zeros(len(scores), 27)
+    wide[:, columns] = scores.where(scores.isfinite(), math.nan)
+    spread = replace(graph, emission=columns[graph.emission].int())
+    on_gpu = Paths.blank(lengths[:4], few := wide[:10].to(GPU_OR_INTERPRETER))
+    triton_kernel("exact", monkeypatch).search(spread.to(few.device), few, on_gpu)
+    for found in (best_paths(spread, wide, lengths), on_gpu):
+        for name in ("score", "node", "word"):
+            assert getattr(found, name).cpu().equal(torch.cat([getattr(e, name) for e in expected[: len(found.score)]]))
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -1,20 +1,24 @@
-import errno
 import multiprocessing
+import os
 import resource
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import DataLoader
 
+from avsr import AvsrError
 from avsr.corpus import Utterance
 from avsr.media import Sound
 from avsr.recording import Recording
+from avsr.training.adaptation import Varied
+from avsr.training.examples import Aligned
 from avsr.training.shelf import Shelf
 from avsr.vision.mouths import Mouths
 
 
-def test_a_recording_comes_back_whole_and_unshared(shelf, tmp_path):
+def test_a_recording_comes_back_whole_and_unshared(shelf):
     samples = np.random.default_rng(0).normal(size=4000).astype(np.float32)
     mouths = Mouths(torch.arange(24, dtype=torch.uint8).view(6, 2, 2), torch.arange(6).double() / 25, torch.ones(6))
     stored = shelf.store(
@@ -24,7 +28,6 @@ def test_a_recording_comes_back_whole_and_unshared(shelf, tmp_path):
     stored.load().sound.samples[:] = 0
     back = stored.load()
     assert (back.sound.samples == samples).all() and back.start == 0.5 and back.mouths.images.equal(mouths.images)
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_view_takes_only_its_own_room_and_keeps_its_device(shelf, device):
@@ -52,10 +55,26 @@ def test_forked_processes_read_while_their_parent_writes(shelf):
 @pytest.mark.parametrize("size", [2000, 10**6])
 def test_a_full_disk_is_named(tmp_path, size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(OSError) as caught, Shelf.within(tmp_path) as shelf:
+    with (
+        pytest.raises(AvsrError, match=f"in {tmp_path} while it runs: File too large"),
+        Shelf.within(tmp_path) as shelf,
+    ):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
         try:
             shelf.put(bytes(size))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(tmp_path))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_loaders_process_keeps_no_file_open_for_each_example(shelf):
+    stored = shelf.store(Recording(Utterance("a", Path()), Sound(np.ones(100, np.float32), 0.0)))
+    examples = Varied([Aligned(stored, torch.tensor([number])) for number in range(300)], None, reframe=False)
+
+    def allow_few_files(_):
+        highest = max(int(name) for name in os.listdir("/dev/fd"))  # noqa: PTH208
+        resource.setrlimit(resource.RLIMIT_NOFILE, (highest + 100, highest + 100))
+
+    options = {"collate_fn": list, "worker_init_fn": allow_few_files, "multiprocessing_context": "fork", "timeout": 20}
+    loader = DataLoader(examples, 4, num_workers=1, **options)
+    assert [int(states) for batch in loader for _, states in batch] == list(range(300))

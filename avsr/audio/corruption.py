@@ -5,24 +5,23 @@ import numpy as np
 from avsr.audio.noise import mix
 from avsr.media import SAMPLE_RATE
 
+TALKERS = ("talker", "rival")
 REVERBERANT = 0.2  # of the files
 SNRS = {"babble": (-7, 22), "hiss": (-7, 25), "talker": (-4, 9), "rival": (-5, 4)}  # a rival is a loud talker
 
 
-def corrupt_sound(
-    samples: np.ndarray, kind: str, babble: np.ndarray, talker: np.ndarray, chance: np.random.Generator
-) -> np.ndarray:
-    """kind: "none", or a key of SNRS. `talker` is another utterance, which may be heard behind this one."""
+def corrupt_sound(samples: np.ndarray, kind: str, source: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+    """kind: "none", or a key of SNRS. source: another utterance for the TALKERS, and otherwise babble."""
     if chance.random() < REVERBERANT:
         samples = _reverberate(samples, chance)
     if kind == "none":
         return samples
-    if kind in ("talker", "rival") and chance.random() < 0.5:
-        noise = np.resize(talker, len(samples))  # the worst case: it begins when the speech does, in its own voice
+    if kind in TALKERS and chance.random() < 0.5:
+        noise = np.resize(source, len(samples))  # the worst case: it begins when the speech does, in its own voice
     elif kind == "hiss":
         noise = _hiss(len(samples), chance)
     else:
-        noise = _excerpt(babble if kind == "babble" else talker, len(samples), chance)
+        noise = _excerpt(source, len(samples), chance)
     return mix(samples, noise.astype(np.float32), chance.uniform(*SNRS[kind]))
 
 

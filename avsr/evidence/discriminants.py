@@ -73,7 +73,7 @@ class PairwiseHeads(_Affine):
 
 
 class DiscriminantProjection(_Affine):
-    """Multi-class LDA, for stack fusion: [..., features] to [..., components], zero at the training mean."""
+    """Multi-class LDA: [..., features] to [..., components], zero at the training mean."""
 
     @classmethod
     def fit(

@@ -71,7 +71,8 @@ def viterbi_kernel(
             block = base + lanes
             best = _best_entries(row, first_arc + low, source, weight, block, block < nulls)
             heard = tl.load(scores + heard_frame * columns + tl.load(emission + low + block, block < nulls, 0))
-            tl.store(row + nodes + block, best + heard, block < nodes)
+            best += heard
+            tl.store(row + nodes + block, tl.where(best == best, best, -float("inf")), block < nodes)  # never a NaN
         row += nodes
         _enter_nulls(row, first_arc + low, source, weight, nulls, nodes, depth, BLOCK)
 

@@ -1,4 +1,7 @@
-"""Steps of Viterbi on all lanes at once. Numba does not vectorise loops as short as these."""
+"""Steps of Viterbi on all lanes at once. Numba does not vectorise loops as short as these.
+
+Its cache notices only changes to `exact_cpu.py`, so change that file along with this one.
+"""
 
 import math
 from typing import Any
@@ -32,10 +35,9 @@ def enter(
             start, cost = (builder.load(builder.gep(array(place).data, [arcs.index])) for place in (3, 4))
             costs = _shuffled(builder, [builder.insert_element(vector(None), cost, _LANE(0))], [0] * len(lanes))
             offered = builder.fadd(builder.load(row(2, builder.zext(start, _INDEX)), align=4), costs)
-            held = builder.load(best)
-            builder.store(builder.select(builder.fcmp_ordered(">", offered, held), offered, held), best)
-        score = builder.load(row(5, values[6]), align=4)
-        builder.store(builder.fadd(builder.load(best), score), row(0, values[1]), align=4)
+            builder.store(_greater(builder, offered, builder.load(best)), best)
+        total = builder.fadd(builder.load(best), builder.load(row(5, values[6]), align=4))
+        builder.store(_greater(builder, total, vector(-math.inf)), row(0, values[1]), align=4)
 
     return signature, generate
 
@@ -55,6 +57,11 @@ def turn(_: Any, heard: Any, scores: Any, rows: Any, column: Any, lanes: Any) ->
         builder.store(turned, _at(builder, heard.data, builder.mul(values[3], _INDEX(count)), turned.type), align=4)
 
     return signature, generate
+
+
+def _greater(builder: ir.IRBuilder, offered: ir.Value, held: ir.Value) -> ir.Value:
+    """Never a NaN that is offered, which would lead the way back astray."""
+    return builder.select(builder.fcmp_ordered(">", offered, held), offered, held)
 
 
 def _at(builder: ir.IRBuilder, data: ir.Value, index: ir.Value, vector: ir.VectorType) -> ir.Value:

@@ -136,9 +136,9 @@ class Trainers:
         if workers is None:
             workers = min(MOST_WORKERS, torch.get_num_threads() - 1) if self.device.type == "cuda" else 0
         options: dict[str, Any] = {"collate_fn": type(stage).collate}
-        # A list is ready, perhaps on a GPU. Only a forked process can read the shelf.
-        if workers and not isinstance(data, list) and sys.platform == "linux":
-            options |= {"num_workers": workers, "persistent_workers": True, "multiprocessing_context": "fork"}
+        if workers and not isinstance(data, list):  # a list is ready, perhaps on a GPU
+            forks = "fork" if sys.platform == "linux" else None  # or each would be sent every alignment
+            options |= {"num_workers": workers, "persistent_workers": True, "multiprocessing_context": forks}
         if not shuffle:
             return DataLoader(data, size, **options)
         order = _EpochOrder(data, num_replicas=rank_count(), rank=rank(), seed=self.settings.seed)

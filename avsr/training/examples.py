@@ -1,7 +1,7 @@
 """Aligned utterances, spoiled anew each time that they are drawn."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from avsr.audio.corruption import corrupt_sound
+from avsr.audio.corruption import TALKERS, corrupt_sound
 from avsr.audio.noise import Babble
 from avsr.errors import some_of
 from avsr.files import write_or_remove
@@ -39,16 +39,18 @@ class Aligned(NamedTuple):
 
     stored: Stored
     states: Tensor
-    first: int = 0  # the recording's frame that has the first of the states
 
     def load(self) -> Example:
-        return Example(self.stored.load().part(self.first, self.first + len(self.states)), self.states)
+        # Of a tensor that leaves a loader's process, torch keeps a file open for as long as the tensor lives.
+        return Example(self.stored.load(), self.states.clone())
 
-    def pieces(self) -> Iterator[Aligned]:
-        """Equal parts of at most PIECE_FRAMES, so that spoiling one window does not cost a whole long file."""
-        frames = len(self.states)
-        for first, last in pairwise(np.linspace(0, frames, -(-frames // PIECE_FRAMES) + 1).astype(int).tolist()):
-            yield Aligned(self.stored, self.states[first:last], self.first + first)
+    def pieces(self) -> list[Aligned]:
+        """Equal parts of at most PIECE_FRAMES, so that one window does not cost a whole long file."""
+        if (frames := len(self.states)) <= PIECE_FRAMES:
+            return [self]
+        whole, bounds = self.stored.load(), np.linspace(0, frames, -(-frames // PIECE_FRAMES) + 1).astype(int).tolist()
+        store = self.stored.shelf.store
+        return [Aligned(store(whole.part(first, last)), self.states[first:last]) for first, last in pairwise(bounds)]
 
 
 def aligned_examples(batches: Sequence[Batch], tying: Tensor) -> list[Aligned]:
@@ -107,9 +109,9 @@ class Spoiler:
 
     def sound(self, recording: Recording, chance: np.random.Generator, kinds: dict[str, float] = NOISES) -> Recording:
         assert recording.sound
-        talker = self._other(recording, chance).samples.numpy()
-        samples = corrupt_sound(recording.sound.samples, _draw(kinds, chance), self.babble.samples, talker, chance)
-        return recording.with_samples(samples)
+        talker, kind = self._other(recording, chance), _draw(kinds, chance)
+        source = talker.load().samples.numpy() if kind in TALKERS else self.babble.samples
+        return recording.with_samples(corrupt_sound(recording.sound.samples, kind, source, chance))
 
     def video(
         self, recording: Recording, kinds: dict[str, float], chance: np.random.Generator
@@ -117,10 +119,10 @@ class Spoiler:
         """With one of `kinds` of damage, drawn by their shares, and which it was."""
         kind, mouths = _draw(kinds, chance), recording.mouths
         if kind == "swapped":
-            mouths = self._other(recording, chance).mouths
+            mouths = self._other(recording, chance).load().mouths
         if mouths is None:
             return recording, "none"
-        if kind == "spliced" and (other := self._other(recording, chance).mouths):
+        if kind == "spliced" and (other := self._other(recording, chance).load().mouths):
             mouths = splice(mouths, other, chance)
         elif kind == "blurred":
             mouths = blur(mouths)
@@ -130,9 +132,9 @@ class Spoiler:
             mouths = jiggle(mouths, strength=4)
         return replace(recording, mouths=mouths), kind
 
-    def _other(self, recording: Recording, chance: np.random.Generator) -> Recording:
+    def _other(self, recording: Recording, chance: np.random.Generator) -> Stored:
         place = int(chance.integers(len(self.others)))
-        return self.others[place - (self.others[place].utterance == recording.utterance)].load()
+        return self.others[place - (self.others[place].utterance == recording.utterance)]
 
 
 def heard_by(hear: Hearing, batches: Sequence[Batch], spoiler: Spoiler | None) -> list[Batch]:

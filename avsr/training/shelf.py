@@ -1,44 +1,48 @@
 """Keeping a corpus's recordings and features on disk, so that training holds only a batch of them in memory."""
 
-import io
-import mmap
 import pickle
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from avsr.corpus import Utterance
+from avsr.errors import AvsrError
+from avsr.files import temporary_twin
 from avsr.recording import Recording
 
 
 @dataclass(frozen=True)
 class Shelf:
-    """A file with no name, so that even a killed run leaves nothing behind."""
+    """A file that only grows. It is opened anew for each use, so that any process can read it."""
 
-    file: IO[bytes]
-    folder: Path
+    file: Path
 
     @classmethod
     @contextmanager
     def within(cls, folder: Path) -> Iterator[Self]:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(buffering=0, dir=folder) as file:  # a buffer would fail again on a full disk
-            yield cls(io.BufferedWriter(file), folder)
+        """If the run is killed, the next one there removes it with the other twins."""
+        shelf = cls(temporary_twin(folder.absolute() / "shelf"))
+        try:
+            yield shelf
+        finally:
+            shelf.file.unlink(missing_ok=True)
 
     def put[Thing](self, thing: Thing) -> Shelved[Thing]:
-        start = self.file.tell()
         try:
-            _Pickler(self.file, pickle.HIGHEST_PROTOCOL).dump(thing)
-            self.file.flush()
+            with self.file.open("ab") as file:
+                start = file.tell()
+                _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(thing)
         except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self.folder)) from error
+            raise AvsrError(
+                f"Training cannot keep the corpus in {self.file.parent} while it runs: {error.strerror}. "
+                "It needs about 1 GB there for each hour of speech. Free some space, or choose another out=."
+            ) from error
         return Shelved(self, start)
 
     def store(self, recording: Recording) -> Stored:
@@ -52,10 +56,10 @@ class Shelved[Thing]:
     start: int
 
     def load(self) -> Thing:
-        """A new copy. It is read through a map, since forked processes share the file's own position."""
-        with mmap.mmap(self.shelf.file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            content.seek(self.start)
-            return pickle.load(content)
+        """A new copy."""
+        with self.shelf.file.open("rb") as file:
+            file.seek(self.start)
+            return pickle.load(file)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from avsr.media import Frame
 from avsr.vision.contour import USUAL_WIDTH
@@ -72,7 +71,7 @@ class CloseUpTracker:
         whole = np.array(frames[0].grey().shape)
         scale = np.sqrt(whole.prod() / CLOSE_UP_PIXELS)
         height, width = (whole / scale).round().clip(min=4).astype(int)
-        centres, mouth = find_mouth(torch.stack([shrink(channels(frames[look]), (height, width)) for look in looks]))
+        centres, mouth = find_mouth(shrink([channels(frames[look]) for look in looks], (height, width)))
         track = smooth_track(times[looks], (centres.double().numpy() / (width, height) + 0.5) * whole[::-1], AGILITY)
         self._size = self._size or mouth * scale / USUAL_WIDTH * SURROUNDINGS.width / SURROUNDINGS.span
         x, y = (np.interp(times, times[looks], coordinate) for coordinate in track.T)

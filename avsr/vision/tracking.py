@@ -85,7 +85,7 @@ def _runs(values: Tensor) -> Iterator[tuple[int, Tensor]]:
 
 
 def _whole_pictures(frames: list[Frame], framing: Framing) -> Mouths:
-    images = torch.cat([shrink(frame.grey()[None], framing[:2]) for frame in frames]).round().byte()
+    images = shrink([frame.grey()[None] for frame in frames], framing[:2])[:, 0].round().byte()
     return Mouths(images, torch.tensor([frame.time for frame in frames], dtype=torch.float64), torch.ones(len(frames)))
 
 

@@ -1,6 +1,6 @@
 """Cutting windows out of pictures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -17,8 +17,9 @@ def channels(frame: Frame) -> np.ndarray:
     return frame.rgb()[0].transpose(2, 0, 1)
 
 
-def shrink(picture: np.ndarray, shape: tuple[int, int]) -> Tensor:
-    return average_windows([picture], np.array([[0.0, 0, picture.shape[2], picture.shape[1]]]), shape)[0]
+def shrink(pictures: Sequence[np.ndarray], shape: tuple[int, int]) -> Tensor:
+    wholes = np.array([[0.0, 0.0, picture.shape[2], picture.shape[1]] for picture in pictures])
+    return average_windows(pictures, wholes, shape)
 
 
 def cut_windows(pictures: Iterable[np.ndarray], poses: np.ndarray, framing: Framing) -> Tensor:
