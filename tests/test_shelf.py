@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 import resource
 from pathlib import Path
 
@@ -71,10 +70,8 @@ def test_a_loaders_process_keeps_no_file_open_for_each_example(shelf):
     stored = shelf.store(Recording(Utterance("a", Path()), Sound(np.ones(100, np.float32), 0.0)))
     examples = Varied([Aligned(stored, torch.tensor([number])) for number in range(300)], None, reframe=False)
 
-    def allow_few_files(_):
-        highest = max(int(name) for name in os.listdir("/dev/fd"))  # noqa: PTH208
-        resource.setrlimit(resource.RLIMIT_NOFILE, (highest + 100, highest + 100))
+    def with_open_files(batch):
+        return batch, len(list(Path("/dev/fd").iterdir()))
 
-    options = {"collate_fn": list, "worker_init_fn": allow_few_files, "multiprocessing_context": "fork", "timeout": 20}
-    loader = DataLoader(examples, 4, num_workers=1, **options)
-    assert [int(states) for batch in loader for _, states in batch] == list(range(300))
+    loader = DataLoader(examples, 4, num_workers=1, collate_fn=with_open_files, multiprocessing_context="fork")
+    assert max(open_files for _, open_files in loader) < with_open_files(None)[1] + 100
