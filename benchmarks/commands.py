@@ -1,6 +1,5 @@
 """Running the product as its users do."""
 
-import os
 import subprocess
 import sys
 import time
@@ -12,6 +11,14 @@ from avsr.corpus import Utterance
 from avsr.files import write_whole
 from avsr.report import Result, Results
 
+# A process's peak counts the memory of the one that started it, so a small one must.
+LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -22,12 +29,11 @@ class Cost(NamedTuple):
 
 
 def run(program: str, *options: str) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "avsr", program, *options], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    start, command = time.perf_counter(), [sys.executable, "-m", "avsr", program, *options]
+    process = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], stdout=subprocess.PIPE)
+    if process.returncode:
         sys.exit(f"avsr {program} failed.")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
+    return Cost(time.perf_counter() - start, int(process.stdout) / 2**20)
 
 
 def listed(file: Path, utterances: Iterable[Utterance]) -> tuple[str, str]:
