@@ -11,6 +11,7 @@ from avsr.audio.noise import Babble
 from avsr.corpus import Utterance
 from avsr.corpus.grid import read_grid
 from avsr.files import cache_folder
+from avsr.model.decoder import Terms
 from avsr.model.modes import Point
 from avsr.model.scores import Scores
 from avsr.recording import Recording
@@ -18,6 +19,7 @@ from avsr.report import table
 from avsr.scoring import Sentence, count_edits
 from avsr.settings import Mode, TuningSettings
 from avsr.training.grid import Errors, Grid
+from avsr.training.shelf import Held, Hoard
 from benchmarks.conditions import PICTURE_CONDITIONS, change_pictures, change_sounds, sound_conditions, swap_videos
 from benchmarks.data import DATA, TEST_NOISE, TRAIN_NOISE
 
@@ -55,7 +57,8 @@ def best_point(
     recognizer: Recognizer, scores: Sequence[Scores], words: Sequence[Sentence], mode: Mode, weights: TuningSettings
 ) -> Point:
     grid = Grid(recognizer.model, mode, weights)
-    return grid.point(grid.search(Errors(recognizer.model, scores, words, mode)))
+    terms: Hoard[Terms] = [Held(recognizer.model.terms(batch, mode)) for batch in scores]
+    return grid.point(grid.search(Errors(recognizer.model.decoder, terms, words, mode)))
 
 
 def conditions(recognizer: Recognizer, split: str) -> Iterator[tuple[str, list[Recording]]]:

@@ -13,7 +13,7 @@ from avsr.media import Sound
 from avsr.recording import Recording
 from avsr.training.adaptation import Varied
 from avsr.training.examples import Aligned
-from avsr.training.shelf import Shelf
+from avsr.training.shelf import Shelf, hoarded
 from avsr.vision.mouths import Mouths
 
 
@@ -33,6 +33,17 @@ def test_a_view_takes_only_its_own_room_and_keeps_its_device(shelf, device):
     whole = torch.arange(1e6, device=device).view(1000, 1000)
     column = shelf.put(whole[:, 7]).load()
     assert column.equal(whole[:, 7]) and column.device == whole.device and shelf.put(None).start < 5000
+
+
+def test_a_hoard_holds_what_fits_and_shelves_the_rest_for_as_long_as_it_lives(tmp_path, monkeypatch):
+    monkeypatch.setattr("avsr.training.shelf.spare_bytes", lambda device: 7 * 10_000)
+    things = [torch.full((1000,), float(number)) for number in range(5)]
+    hoard = hoarded(iter(things), lambda thing: thing.nbytes, tmp_path, torch.device("cpu"))
+    assert [kept.load() is thing for kept, thing in zip(hoard, things, strict=True)] == [True] * 2 + [False] * 3
+    assert all(kept.load().equal(thing) for kept, thing in zip(hoard, things, strict=True))
+    assert len(list(tmp_path.iterdir())) == 1
+    del hoard
+    assert not list(tmp_path.iterdir())
 
 
 def test_forked_processes_read_while_their_parent_writes(shelf):

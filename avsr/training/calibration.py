@@ -1,6 +1,6 @@
 """Learning, on dev, how a word's support turns into the probability that it is right."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -20,7 +20,7 @@ class Calibration:
         self.support: list[Tensor] = []
         self.right: list[bool] = []
 
-    def add(self, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], point: Point) -> None:
+    def add(self, model: Model, scores: Iterable[Scores], references: Sequence[Sentence], point: Point) -> None:
         hypotheses = []
         for batch in scores:
             found = model.decoder.search(model.terms(batch, point.mode), point)

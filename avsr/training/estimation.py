@@ -1,5 +1,6 @@
 """The stages in their order: from recordings and transcripts to a model that has yet to be tuned."""
 
+import gc
 import logging
 from collections.abc import Callable, Sequence
 
@@ -23,8 +24,8 @@ from avsr.training.encoders import KEPT_FEATURES, EncoderStage, keep_discriminan
 from avsr.training.examples import Spoiler, aligned_examples, heard_by, list_unaligned, looks_of, state_counts
 from avsr.training.fusion import FusionStage, Spoiled, standardise_cues
 from avsr.training.ranks import agree
-from avsr.training.reliability import ReliabilityStage, spoiled_cases
-from avsr.training.shelf import Stored
+from avsr.training.reliability import Case, ReliabilityStage, spoiled_cases
+from avsr.training.shelf import Stored, hoarded
 from avsr.training.visual import fit_features, seen_by, train_lips, with_lips
 from avsr.training.windows import Windows
 from avsr.vision.encoder import LipEncoder
@@ -79,6 +80,7 @@ class Estimation:
         model = self._add_lips(acoustics, eyes, heard[-2 * len(start.batches) :])  # one copy in noise is enough
         if model.arbiter:
             self._train_fusion(model, reframe=bool(eyes))
+            gc.collect()  # Lightning's trainers are in cycles, and hold their data
         return model
 
     def matched(self, model: Model, noise: Noise, snr: float) -> Model:
@@ -121,7 +123,7 @@ class Estimation:
         torch.manual_seed(self.settings.seed)
         standardise_cues(model, train)
         self.trainers.fit(FusionStage(model, self.settings), train, dev, epochs)
-        if cases := spoiled_cases(model, self.dev, self.spoiler):
+        if cases := hoarded(spoiled_cases(model, self.dev, self.spoiler), Case.size, self.settings.out, self.device):
             self.trainers.fit(ReliabilityStage(model), cases, cases[::10], epochs)
         else:
             log.warning("No dev sentence fits the vocabulary and grammar, so the reliabilities are not tuned on dev.")

@@ -34,6 +34,7 @@ class Examiner:
     tuning_noise: Noise | None
     testing_noise: Noise | None
     settings: TuningSettings
+    scratch: Path
 
     def examine(
         self, model: Model, card: Card, snrs: Sequence[float], folder: Path
@@ -44,7 +45,7 @@ class Examiner:
         return self.test(recognizer, snrs), heat_maps
 
     def tune(self, model: Model, card: Card, snrs: Sequence[float]) -> tuple[Recognizer, list[HeatMap]]:
-        conditions = self.dev, self.tuning_noise, snrs, self.settings, card.augmented
+        conditions = self.dev, self.tuning_noise, snrs, self.settings, card.augmented, self.scratch
         tuning, heat_maps = tune(model, *conditions)
         if model.decoder.language.whole_words:
             free = model.with_parts(decoder=model.decoder.without_grammar())

@@ -6,13 +6,14 @@ from itertools import chain
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from avsr.model.decoder import Decoder, Terms
 from avsr.model.modes import MODES, Point
-from avsr.model.scores import Scores
 from avsr.model.system import Model
 from avsr.report import HeatMap
 from avsr.scoring import Sentence, word_errors
 from avsr.search.best import is_large
 from avsr.settings import Mode, TuningSettings
+from avsr.training.shelf import Hoard
 
 NEIGHBOUR_SHARE = 0.5  # of a point's cost
 MIN_GAIN = 2  # word errors, for a step to be more than chance
@@ -24,9 +25,9 @@ Place = tuple[int, ...]  # on the two axes of the streams' weights, and those of
 class Errors:
     """The word errors of one mode at any point, each counted once."""
 
-    def __init__(self, model: Model, scores: Sequence[Scores], references: Sequence[Sentence], mode: Mode) -> None:
-        self._decoder, self._references, self._mode = model.decoder, references, mode
-        self._terms, self._counts = [model.terms(batch, mode) for batch in scores], dict[Point, int]()
+    def __init__(self, decoder: Decoder, terms: Hoard[Terms], references: Sequence[Sentence], mode: Mode) -> None:
+        self._decoder, self._terms, self._references, self._mode = decoder, terms, references, mode
+        self._counts: dict[Point, int] = {}
 
     def __call__(self, point: Point) -> int:
         return self.at([point])[0]
@@ -34,7 +35,7 @@ class Errors:
     def at(self, points: Sequence[Point]) -> list[int]:
         """They share a word penalty, and are searched together."""
         if new := [point for point in dict.fromkeys(points) if point not in self._counts]:
-            batches = [self._decoder.sentences(batch, new) for batch in self._terms]
+            batches = [self._decoder.sentences(batch.load(), new) for batch in self._terms]
             for point, *parts in zip(new, *batches, strict=True):
                 self._counts[point] = word_errors(self._references, list(chain(*parts)))
         return [self._counts[point] for point in points]

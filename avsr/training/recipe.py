@@ -71,7 +71,7 @@ def train(settings: TrainSettings, trainer_options: Callable[[], dict[str, Any]]
         train_batches, dev_batches = _read_both(reader, corpus, settings, shelf)
         card = card.model_copy(update={"bandwidth": _bandwidth(train_batches + dev_batches, card.bandwidth)})
         dev = list(map(loaded, dev_batches))
-        examiner = Examiner(corpus, settings.cache, dev, tuning_noise, testing_noise, settings.tuning)
+        examiner = Examiner(corpus, settings.cache, dev, tuning_noise, testing_noise, settings.tuning, settings.out)
         material = _Material(train_batches, dev_batches, language, babble, initial.model if initial else None, teacher)
         results, heat_maps = _fit(trainers, material, card, examiner)
         return "" if rank() else _write_results(results, heat_maps, settings.out)

@@ -3,8 +3,7 @@
 On train the encoders know the lips by heart, so the video seems better there than it ever is on a new file.
 """
 
-from collections.abc import Sequence
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -18,7 +17,7 @@ from avsr.training.examples import Aligned, Spoiler
 from avsr.training.fusion import AS_LEARNED, Spoiled, score_samples, state_loss, unfrozen
 from avsr.training.paths import path_scores
 
-MAX_FRAMES = 400_000  # held in memory with their scores
+MAX_FRAMES = 400_000  # kept with their scores
 MAX_COPIES = 15  # of dev
 CASE_FILES = 8
 RATE, WEIGHT_DECAY = 0.005, 0.05
@@ -34,20 +33,23 @@ class Case(NamedTuple):
     states: Tensor  # [frames] the right ones
     right: Graph  # of each one's transcript
 
+    def size(self) -> int:
+        """In bytes, near enough: the plausibilities take as many as the likelihoods."""
+        return 2 * self.evidence.heard.nbytes
 
-def spoiled_cases(model: Model, dev: Sequence[Aligned], spoiler: Spoiler) -> list[Case]:
+
+def spoiled_cases(model: Model, dev: Sequence[Aligned], spoiler: Spoiler) -> Iterator[Case]:
     """Dev many times over, less any sentence that the grammar does not allow."""
     grammars = {(words := e.stored.utterance.words): model.decoder.language.grammar.only(words) for e in dev}
     graphs = {words: model.decoder.compile(grammar).to(model.device) for words, grammar in grammars.items() if grammar}
     usable = [example for example in dev if example.stored.utterance.words in graphs] * MAX_COPIES
     fitting = int((torch.tensor([len(example.states) for example in usable]).cumsum(0) <= MAX_FRAMES).sum())
-    spoiled, cases = Spoiled(usable, spoiler, reframe=False, fixed=True), []
+    spoiled = Spoiled(usable, spoiler, reframe=False, fixed=True)
     for indices in progress(torch.arange(fitting).split(CASE_FILES) if fitting else [], "Spoiling dev", unit="batch"):
         batch = [spoiled[index] for index in indices.tolist()]
         scores, states = score_samples(model, batch)
         right = Graph.join([graphs[example.recording.utterance.words] for example, _ in batch])
-        cases.append(Case(model.evidence(scores, "auto"), states, right))
-    return cases
+        yield Case(model.evidence(scores, "auto"), states, right)
 
 
 class ReliabilityStage(Descent):
@@ -57,7 +59,7 @@ class ReliabilityStage(Descent):
     """
 
     name, title = "reliability", "Reliabilities"
-    collate = itemgetter(0)
+    collate = staticmethod(lambda cases: cases[0].load())
     whole_model = True
 
     def __init__(self, model: Model) -> None:

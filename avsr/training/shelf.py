@@ -1,7 +1,8 @@
 """Keeping a corpus's recordings and features on disk, so that training holds only a batch of them in memory."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,12 @@ import torch
 from torch import Tensor
 
 from avsr.corpus import Utterance
+from avsr.device import spare_bytes
 from avsr.errors import AvsrError
 from avsr.files import temporary_twin
 from avsr.recording import Recording
+
+HELD_SHARE = 1 / 7  # of a device's spare memory, for one hoard: a few may be there at once
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,16 @@ class Shelf:
     file: Path
 
     @classmethod
+    def new(cls, folder: Path) -> Self:
+        """It goes with the last thing on it. If the run is killed, the next one there removes it as a twin."""
+        shelf = cls(temporary_twin(folder.absolute() / "shelf"))
+        weakref.finalize(shelf, shelf.file.unlink, missing_ok=True)
+        return shelf
+
+    @classmethod
     @contextmanager
     def within(cls, folder: Path) -> Iterator[Self]:
-        """If the run is killed, the next one there removes it with the other twins."""
-        shelf = cls(temporary_twin(folder.absolute() / "shelf"))
+        shelf = cls.new(folder)
         try:
             yield shelf
         finally:
@@ -40,8 +50,8 @@ class Shelf:
                 _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(thing)
         except OSError as error:
             raise AvsrError(
-                f"Training cannot keep the corpus in {self.file.parent} while it runs: {error.strerror}. "
-                "It needs about 1 GB there for each hour of speech. Free some space, or choose another out=."
+                f"Training cannot keep its data in {self.file.parent} while it runs: {error.strerror}. "
+                "It needs 1 GB for each hour of speech, and up to 7 GB more. Free some space, or choose another out=."
             ) from error
         return Shelved(self, start)
 
@@ -70,6 +80,27 @@ class Stored(Shelved[Recording]):
     frames: int
     has_face: bool
     bandwidth: int | None
+
+
+@dataclass(frozen=True)
+class Held[Thing]:
+    """In memory, where a shelved thing might be."""
+
+    thing: Thing
+
+    def load(self) -> Thing:
+        return self.thing
+
+
+type Hoard[Thing] = list[Held[Thing] | Shelved[Thing]]
+
+
+def hoarded[Thing](
+    things: Iterable[Thing], size: Callable[[Thing], int], folder: Path, device: torch.device
+) -> Hoard[Thing]:
+    """For what is used again and again: the first stay on the device, and the rest go on a shelf. size: in bytes."""
+    shelf, room = Shelf.new(folder), HELD_SHARE * spare_bytes(device)
+    return [Held(thing) if (room := room - size(thing)) >= 0 else shelf.put(thing) for thing in things]
 
 
 def loaded[Thing](things: Iterable[Shelved[Thing]]) -> list[Thing]:
