@@ -85,4 +85,6 @@ def test_a_loaders_process_keeps_no_file_open_for_each_example(shelf):
         return batch, len(list(Path("/dev/fd").iterdir()))
 
     loader = DataLoader(examples, 4, num_workers=1, collate_fn=with_open_files, multiprocessing_context="fork")
-    assert max(open_files for _, open_files in loader) < with_open_files(None)[1] + 100
+    batches, open_files = zip(*(([int(states) for _, states in batch], count) for batch, count in loader), strict=True)
+    assert [state for batch in batches for state in batch] == list(range(300))
+    assert max(open_files) < with_open_files(None)[1] + 100
